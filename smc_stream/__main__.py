@@ -1,0 +1,3 @@
+from smc_stream.cli import main
+
+main()

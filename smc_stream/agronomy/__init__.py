@@ -1,0 +1,1 @@
+"""Evapotranspiration, the water balance and alert rules."""

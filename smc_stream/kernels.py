@@ -1,0 +1,48 @@
+"""Compiles the loops that NumPy cannot express, and keeps the machine code between runs."""
+
+import hashlib
+import os
+import re
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeAlias, TypeVar, cast
+
+import numba
+
+Row: TypeAlias = Any
+"""One element of a structured array. Kernels read and write its members as attributes."""
+
+Rows: TypeAlias = Any
+"""A structured array."""
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+_ROOT = Path(__file__).parent.parent
+_IMPORT = re.compile(r"^from (smc_stream[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
+_CACHE = Path(
+    os.environ.get("NUMBA_CACHE_DIR") or Path(os.environ.get("XDG_CACHE_HOME", "~/.cache"), "smc-stream")
+).expanduser()
+
+
+def kernel(function: _Function) -> _Function:
+    """Compile `function` with Numba on first use. Division by zero gives NaN or infinity, as in NumPy."""
+    # Numba notices edits only to the kernel's own file, so the folder's name covers what that file imports.
+    previous, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(_CACHE / _digest(function.__module__))
+    try:
+        return cast(_Function, numba.njit(cache=True, error_model="numpy", nogil=True)(function))
+    finally:
+        numba.config.CACHE_DIR = previous
+
+
+@cache
+def _digest(module: str) -> str:
+    path = _ROOT.joinpath(*module.split(".")).with_suffix(".py")
+    if not path.is_file():
+        return ""
+    source = path.read_text(encoding="utf-8")
+    imported = [
+        name
+        for parent, names in _IMPORT.findall(source)
+        for name in (parent, *(f"{parent}.{child}" for child in re.findall(r"\w+", names)))
+    ]
+    return hashlib.sha256("".join([source, *map(_digest, imported)]).encode()).hexdigest()[:16]

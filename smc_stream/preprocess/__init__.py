@@ -1,0 +1,1 @@
+"""Quality flags, gap filling, smoothing, atmospheric correction and seasons."""

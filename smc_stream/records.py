@@ -1,0 +1,209 @@
+"""What goes into the pipeline: records, held as a batch of columns."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from enum import IntEnum
+from typing import Any, Self, TypeAlias
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from smc_stream.config.setup import FieldSetup
+from smc_stream.errors import InputError
+
+Floats: TypeAlias = NDArray[np.float64]
+Ints: TypeAlias = NDArray[np.int64]
+Bools: TypeAlias = NDArray[np.bool_]
+Objects: TypeAlias = NDArray[np.object_]
+
+BATCH_FORMAT = 1
+
+
+class Kind(IntEnum):
+    SOIL = 0
+    WEATHER = 1
+    SPECTRUM = 2
+    OUTLOOK = 3
+    TICK = 4  # only a time: tells every field how late it is
+
+
+SOIL_VALUES = ("moisture_pct", "moisture_grav_pct", "soil_temp_c", "ec_ds_m", "battery_v")
+WEATHER_VALUES = (
+    *("rain_mm", "irrigation_mm", "rain_total_mm"),
+    *("air_temp_c", "humidity_pct", "solar_w_m2", "wind_m_s"),
+)
+VALUES = (*SOIL_VALUES, *WEATHER_VALUES)
+MOISTURE, MOISTURE_GRAV, SOIL_TEMP, EC, BATTERY = range(len(SOIL_VALUES))
+RAIN, IRRIGATION, RAIN_TOTAL, AIR_TEMP, HUMIDITY, SOLAR, WIND = range(len(SOIL_VALUES), len(VALUES))
+
+FAILED = np.inf
+"""Stands for a value that was sent but is no measurement: NaN, "ERR", a device's own sentinel."""
+
+MAX_BANDS = 8192
+
+# Each column's type, and its value where a record says nothing.
+_COLUMNS: dict[str, tuple[str, Any]] = {
+    "kind": ("i1", Kind.SOIL),
+    "time": ("<i8", 0),
+    "field": ("O", ""),
+    "device": ("O", ""),
+    "depth_cm": ("<f8", np.nan),
+    "values": ("<f8", np.nan),
+    "valid_time": ("<i8", 0),
+    "period_h": ("<f8", np.nan),
+    "reflectance": ("O", b""),
+    "wavelengths_nm": ("O", b""),
+    "frame": ("<i8", -1),
+    "repaired_time": ("?", False),
+    "received": ("<i8", 0),
+    "source": ("O", ""),
+    "offset": ("<i8", 0),
+    "part": ("<i8", 0),
+}
+
+
+class Reject(msgspec.Struct, frozen=True):
+    """A message, row or record that was not used."""
+
+    time: int  # when it was received
+    source: str
+    offset: int
+    part: int
+    cause: str  # a word to group by, such as "no_time_zone"
+    reason: str  # a sentence that says what to do
+    message: bytes  # the original
+    field: str = ""
+    device: str = ""
+
+
+@dataclass(slots=True)
+class Batch:
+    """Records in the order that they are to be applied. Every array has a row per record."""
+
+    # Ahead of the columns, one of which hides `dataclasses.field`.
+    rejects: list[Reject] = field(default_factory=list, kw_only=True)
+    setups: dict[str, FieldSetup] = field(default_factory=dict, kw_only=True)  # by field; applied first
+    activations: dict[str, str] = field(default_factory=dict, kw_only=True)  # slot to model id, or to ""
+
+    kind: NDArray[np.int8]
+    time: Ints
+    field: Objects  # "" until routed, unless the record names one
+    device: Objects
+    depth_cm: Floats
+    values: Floats  # a column for each of VALUES; NaN where absent
+    valid_time: Ints  # outlooks
+    period_h: Floats  # outlooks
+    reflectance: Objects  # bytes of little-endian float32; NaN is a missing band
+    wavelengths_nm: Objects  # bytes of little-endian float64, strictly rising
+    frame: Ints  # the radio's frame counter, or -1
+    repaired_time: Bools
+    received: Ints  # the wall clock on arrival; 0 for history about which nobody is to be told
+    source: Objects  # a file, or a topic's partition
+    offset: Ints  # the line or message within the source
+    part: Ints  # the record within the line or message
+
+    @classmethod
+    def of(cls, size: int = 0, **columns: Any) -> Self:
+        """Build a batch from columns or single values, named as the attributes or as in VALUES."""
+        arrays: dict[str, Any] = {}
+        for name, (dtype, default) in _COLUMNS.items():
+            arrays[name] = np.empty((size, len(VALUES)) if name == "values" else size, dtype)
+            value = columns.pop(name, default)
+            if isinstance(value, str | bytes):
+                arrays[name].fill(value)  # assigning would go through NumPy's strings, which drop end NULs
+            else:
+                arrays[name][...] = value
+        for name, column in columns.items():
+            arrays["values"][:, VALUES.index(name)] = column
+        return cls(**arrays)
+
+    @classmethod
+    def tick(cls, time: int, *, received: int = 0) -> Self:
+        return cls.of(1, kind=Kind.TICK, time=time, received=received)
+
+    @classmethod
+    def concat(cls, batches: Sequence[Self]) -> Self:
+        """Join batches. Setups and activations then apply from the first record."""
+        if len(batches) <= 1:
+            return batches[0] if batches else cls.of()
+        return cls(
+            **{name: np.concatenate([getattr(batch, name) for batch in batches]) for name in _COLUMNS},
+            rejects=[reject for batch in batches for reject in batch.rejects],
+            setups={name: setup for batch in batches for name, setup in batch.setups.items()},
+            activations={slot: model for batch in batches for slot, model in batch.activations.items()},
+        )
+
+    def __len__(self) -> int:
+        return len(self.kind)
+
+    def take(self, rows: Ints | Bools | slice) -> Self:
+        """Those records alone, without rejects, setups or activations."""
+        return type(self)(**{name: getattr(self, name)[rows] for name in _COLUMNS})
+
+    def keep(self, rows: Ints | Bools | slice) -> Self:
+        """Those records, with everything else that the batch carries."""
+        return replace(self, **{name: getattr(self, name)[rows] for name in _COLUMNS})
+
+    def to_bytes(self) -> bytes:
+        plain = {name: getattr(self, name).tobytes() for name, (t, _) in _COLUMNS.items() if t != "O"}
+        return msgspec.msgpack.encode(
+            _Packed(
+                BATCH_FORMAT,
+                len(self),
+                plain,
+                {name: _factorize(getattr(self, name)) for name in ("field", "device", "source")},
+                _factorize(self.wavelengths_nm),
+                self.reflectance.tolist(),
+                self.rejects,
+                self.setups,
+                self.activations,
+            )
+        )
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> Self:
+        try:
+            version = msgspec.msgpack.decode(data, type=_Version).smc_batch
+            if version != BATCH_FORMAT:
+                raise ValueError(f"it has format {version}, and this release reads {BATCH_FORMAT}; upgrade")
+            packed = msgspec.msgpack.decode(data, type=_Packed)
+            columns: dict[str, Any] = {"reflectance": _objects(packed.reflectance)}
+            coded: dict[str, tuple[list[Any], bytes]] = {**packed.text, "wavelengths_nm": packed.axes}
+            for name, (distinct, codes) in coded.items():
+                columns[name] = _objects(distinct)[np.frombuffer(codes, "<u4")]
+            for name, raw in packed.plain.items():
+                columns[name] = np.frombuffer(raw, _COLUMNS[name][0]).copy()
+            columns["values"] = columns["values"].reshape(-1, len(VALUES))
+            if any(len(columns[name]) != packed.size for name in _COLUMNS):
+                raise ValueError("its columns differ in length")
+            return cls(
+                **columns, rejects=packed.rejects, setups=packed.setups, activations=packed.activations
+            )
+        except (msgspec.MsgspecError, ValueError, LookupError, TypeError) as error:
+            raise InputError(f"not a usable batch of records: {error}") from None
+
+
+class _Version(msgspec.Struct):
+    smc_batch: int
+
+
+class _Packed(_Version):
+    size: int
+    plain: dict[str, bytes]
+    text: dict[str, tuple[list[str], bytes]]
+    axes: tuple[list[bytes], bytes]
+    reflectance: list[bytes]
+    rejects: list[Reject]
+    setups: dict[str, FieldSetup]
+    activations: dict[str, str]
+
+
+def _factorize(column: Objects) -> tuple[list[Any], bytes]:
+    items = column.tolist()
+    codes = {item: code for code, item in enumerate(dict.fromkeys(items))}
+    return list(codes), np.fromiter(map(codes.__getitem__, items), "<u4", len(items)).tobytes()
+
+
+def _objects(items: Sequence[object]) -> Objects:
+    return np.fromiter(items, object, len(items))

@@ -1,0 +1,151 @@
+"""What comes out of the pipeline: an Arrow table for each kind of result."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+import msgspec
+import pyarrow as pa
+
+from smc_stream.errors import InputError
+from smc_stream.records import VALUES, WEATHER_VALUES, Reject
+
+RESULTS_FORMAT = 1
+
+TIME = pa.timestamp("us", "UTC")
+NAME = pa.dictionary(pa.int32(), pa.string())  # text that repeats; "" when there is none
+TEXT, NUMBER, COUNT, BOOL = pa.string(), pa.float64(), pa.int64(), pa.bool_()  # unknown numbers are null
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The columns of one kind. A row is identified by its time and tags."""
+
+    tags: tuple[str, ...]
+    schema: pa.Schema
+
+    def table(self, columns: Mapping[str, Any]) -> pa.Table:
+        """Build a table from NumPy or Arrow columns. NaN becomes null."""
+        arrays = [pa.array(columns[c.name], c.type, from_pandas=True) for c in self.schema]
+        return pa.Table.from_arrays(arrays, schema=self.schema)
+
+
+def _layout(tags: Mapping[str, pa.DataType], **columns: pa.DataType) -> Layout:
+    tags = {"field": NAME, "device": NAME, **tags}
+    return Layout(tuple(tags), pa.schema({"time": TIME, **tags, **columns}))
+
+
+def _numbers(*names: str) -> dict[str, pa.DataType]:
+    return dict.fromkeys(names, NUMBER)
+
+
+KINDS = {
+    "readings": _layout(
+        {"depth_cm": NUMBER, "kind": NAME, "origin": NAME},  # soil, weather, spectrum; live, filled, late
+        **_numbers(*VALUES, "clean_pct"),
+        counted_rain_mm=NUMBER,  # what the water balance got from rain_mm or rain_total_mm
+        filled=BOOL,
+        flags=NAME,  # such as "moisture_pct:spike soil_temp_c:sentinel"
+        excluded=BOOL,  # a flag keeps one of the values from models and alerts
+        season=NAME,
+    ),
+    "outlooks": _layout(
+        {"horizon_h": NUMBER}, valid_time=TIME, **_numbers("period_h", *WEATHER_VALUES), flags=NAME
+    ),
+    "estimates": _layout(
+        {"depth_cm": NUMBER},
+        **_numbers("moisture_pct", "moisture_grav_pct", "low_pct", "high_pct", "rbfn_pct", "stack_pct"),
+        label_pct=NUMBER,  # the measured value, if known by then; the estimate has not seen it
+        unfamiliar=BOOL,
+        flags=NAME,
+        model=NAME,
+        season=NAME,
+    ),
+    "forecasts": _layout(
+        {"depth_cm": NUMBER, "horizon_h": COUNT, "scenario": NAME},
+        valid_time=TIME,
+        **_numbers("moisture_pct", "moisture_grav_pct", "low_pct", "high_pct"),
+        model=NAME,
+    ),
+    "skill": _layout(  # of the expected scenario; running figures, written daily
+        {"depth_cm": NUMBER, "horizon_h": COUNT},
+        **_numbers("mae_pct", "no_change_mae_pct"),
+        skill=NUMBER,  # 1 - mae_pct / no_change_mae_pct
+        coverage=NUMBER,
+        scored=COUNT,
+    ),
+    "advice": _layout(  # about hourly, for the whole field: its device is ""
+        {},
+        **_numbers("depletion_mm", "depletion_fraction", "hours_to_refill", "apply_mm"),
+        **_numbers("root_zone_pct", "refill_pct", "field_capacity_pct", "wilting_point_pct"),
+        **_numbers("et0_mm", "rain_24h_mm", "irrigation_24h_mm", "detected_24h_mm", "outlook_rain_mm"),
+        status=NAME,  # irrigate, soon, ok, wet, frozen, no_threshold
+        note=NAME,  # a sentence, when the settings need attention
+    ),
+    "alerts": _layout(
+        {"depth_cm": NUMBER, "kind": NAME},
+        state=NAME,
+        id=TEXT,  # the same on an alert's firing and resolved rows
+        since=TIME,
+        value=NUMBER,
+        threshold=NUMBER,
+        message=TEXT,
+    ),
+    "rejects": _layout(
+        {"source": NAME, "offset": COUNT, "part": COUNT}, cause=NAME, reason=TEXT, message=pa.binary()
+    ),
+}
+
+# Tables that hosts pass on instead of storing.
+MESSAGES = {
+    "notices": KINDS["alerts"],  # the alert changes that somebody is to be told about
+    "examples": _layout(  # labelled spectra and matured forecasts, for the trainer
+        {"slot": NAME},
+        wavelengths_nm=pa.binary(),  # float64; empty for forecasts
+        inputs=pa.binary(),  # float32
+        targets=pa.binary(),  # float32
+    ),
+}
+
+
+@dataclass
+class Results:
+    tables: dict[str, pa.Table] = field(default_factory=dict)  # only kinds that have rows
+    duplicates: int = 0
+
+    def __getitem__(self, kind: str) -> pa.Table:
+        return self.tables[kind] if kind in self.tables else (KINDS | MESSAGES)[kind].schema.empty_table()
+
+    @classmethod
+    def concat(cls, parts: Iterable[Self]) -> Self:
+        parts = list(parts)
+        kinds = dict.fromkeys(kind for part in parts for kind in part.tables)
+        return cls(
+            {k: pa.concat_tables([part.tables[k] for part in parts if k in part.tables]) for k in kinds},
+            sum(part.duplicates for part in parts),
+        )
+
+    @classmethod
+    def of_rejects(cls, rejects: list[Reject]) -> Self:
+        layout = KINDS["rejects"]
+        columns = {name: [getattr(reject, name) for reject in rejects] for name in layout.schema.names}
+        return cls({"rejects": layout.table(columns)} if rejects else {})
+
+    def to_bytes(self) -> bytes:
+        streams = {}
+        for kind, table in self.tables.items():
+            sink = pa.BufferOutputStream()
+            with pa.ipc.new_stream(sink, table.schema) as writer:
+                writer.write_table(table)
+            streams[kind] = memoryview(sink.getvalue())
+        return msgspec.msgpack.encode((RESULTS_FORMAT, streams))
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> Self:
+        try:
+            version, streams = msgspec.msgpack.decode(data, type=tuple[int, dict[str, bytes]])
+            if version != RESULTS_FORMAT:
+                raise ValueError(f"it has format {version}, and this release reads {RESULTS_FORMAT}; upgrade")
+            return cls({kind: pa.ipc.open_stream(stream).read_all() for kind, stream in streams.items()})
+        except (msgspec.MsgspecError, ValueError, OSError) as error:
+            raise InputError(f"not a usable batch of results: {error}") from None

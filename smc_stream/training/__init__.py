@@ -1,0 +1,1 @@
+"""Splits, metrics, refreshes and reports."""
