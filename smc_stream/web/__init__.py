@@ -1,1 +1,5 @@
-"""The embedded page."""
+"""The embedded host's page."""
+
+from smc_stream.web.server import routes
+
+__all__ = ["routes"]
