@@ -1,0 +1,116 @@
+"""Results in SQLite: a table for each kind, with times as microseconds and booleans as 0 or 1."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from smc_stream.errors import InputError
+from smc_stream.results import BOOL, COUNT, KINDS, NAME, NUMBER, TEXT, TIME, Results
+
+FILE_NAME = "smc.sqlite"
+DATABASE_FORMAT = 1
+
+_TYPES = {TIME: "INTEGER", COUNT: "INTEGER", BOOL: "INTEGER", NUMBER: "REAL", NAME: "TEXT", TEXT: "TEXT"}
+_ROWS_AT_ONCE = 20_000  # bounds the memory of rows as Python objects
+
+
+def open_for_writing(path: Path) -> sqlite3.Connection:
+    """Open or create the database, and add the tables and columns that it lacks."""
+    db = sqlite3.connect(path, timeout=60, isolation_level=None, check_same_thread=False)
+    _check_format(db, path)
+    db.executescript("""
+        PRAGMA page_size = 8192;
+        PRAGMA journal_mode = WAL;
+        PRAGMA synchronous = FULL;  -- what was acknowledged survives a power cut
+        PRAGMA cache_size = -64000;
+        PRAGMA journal_size_limit = 64000000;
+    """)
+    with transaction(db):
+        for kind in KINDS:
+            _create(db, kind)
+        db.execute(f"PRAGMA user_version = {DATABASE_FORMAT}")
+    return db
+
+
+def open_for_reading(path: Path) -> sqlite3.Connection:
+    """A connection that neither waits for the writer nor holds it up."""
+    if not path.is_file():
+        raise InputError(f"{path.parent} holds no {path.name}; give the --data folder of a replay or serve")
+    db = sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True, timeout=60, isolation_level=None)
+    _check_format(db, path)
+    return db
+
+
+@contextmanager
+def transaction(db: sqlite3.Connection) -> Iterator[None]:
+    db.execute("BEGIN IMMEDIATE")
+    with db:
+        yield
+
+
+def write(db: sqlite3.Connection, results: Results) -> None:
+    """Add the rows of every stored kind. A row that is there already stays as it is."""
+    for kind, table in results.tables.items():
+        if kind in KINDS:
+            for start in range(0, len(table), _ROWS_AT_ONCE):
+                _insert(db, kind, table.slice(start, _ROWS_AT_ONCE))
+
+
+def key(kind: str) -> list[str]:
+    """The primary key's columns. A key cannot hold null, so a number has a twin with -infinity instead."""
+    layout = KINDS[kind]
+    tags = [f"{tag}_key" if layout.schema.field(tag).type == NUMBER else tag for tag in layout.tags]
+    # Two files of one name can each have a bad row at the same line.
+    return [tags[0], "time", *tags[1:], *(["message"] if kind == "rejects" else [])]
+
+
+def _check_format(db: sqlite3.Connection, path: Path) -> None:
+    try:
+        (version,) = db.execute("PRAGMA user_version").fetchone()
+    except sqlite3.DatabaseError as error:
+        raise InputError(f"{path} cannot be opened: {error}") from None
+    if version > DATABASE_FORMAT:
+        raise InputError(f"{path} has format {version}, and this release reads {DATABASE_FORMAT}; upgrade")
+
+
+def _create(db: sqlite3.Connection, kind: str) -> None:
+    types = {column.name: _TYPES.get(column.type, "BLOB") for column in KINDS[kind].schema}
+    types |= {name: "REAL" for name in key(kind) if name not in types}
+    columns = ", ".join(f'"{name}" {sql_type}' for name, sql_type in types.items())
+    primary = ", ".join(f'"{name}"' for name in key(kind))
+    db.execute(f"CREATE TABLE IF NOT EXISTS {kind} ({columns}, PRIMARY KEY ({primary})) WITHOUT ROWID")
+    present = {row[1] for row in db.execute(f"PRAGMA table_info({kind})")}
+    for name, sql_type in types.items():
+        if name not in present:
+            db.execute(f'ALTER TABLE {kind} ADD COLUMN "{name}" {sql_type}')
+
+
+def _insert(db: sqlite3.Connection, kind: str, table: pa.Table) -> None:
+    columns = {
+        name: _plain(column.combine_chunks())
+        for name, column in zip(table.column_names, table.columns, strict=True)
+        if column.null_count < len(table)
+    }
+    for name in key(kind):
+        if name not in columns:
+            numbers = table[name.removesuffix("_key")].to_numpy()
+            columns[name] = np.where(np.isnan(numbers), -np.inf, numbers).tolist()
+    names = ", ".join(f'"{name}"' for name in columns)
+    db.executemany(
+        f"INSERT INTO {kind} ({names}) VALUES ({', '.join('?' * len(columns))}) ON CONFLICT DO NOTHING",
+        zip(*columns.values(), strict=True),
+    )
+
+
+def _plain(column: pa.Array) -> Any:
+    """A list of what sqlite3 binds fastest: no bool, and NaN, which SQLite stores as null, for None."""
+    if pa.types.is_dictionary(column.type) and not column.null_count:
+        return np.array(column.dictionary.to_pylist(), object)[column.indices.to_numpy()].tolist()
+    if column.type in (TIME, BOOL):
+        column = column.cast(COUNT)
+    return column.to_numpy(zero_copy_only=False).tolist()
