@@ -1,0 +1,72 @@
+"""The farm overview: every field's standing, most urgent first."""
+
+import math
+from collections import Counter
+
+from smc_stream.times import DAY, HOUR
+from smc_stream.web.store import Row, Store
+
+CURRENT_FOR = 12 * HOUR
+"""Advice older than this is shown as history."""
+
+_URGENCY = ("irrigate", "soon", "stale", "wet", "ok", "frozen", "no_threshold", "no_advice")
+_STATUS_OF_ALERT = {"dry": "irrigate", "dry_soon": "soon", "wet": "wet"}
+_TREND_SPAN, _TREND_STEP = 7 * DAY, 3 * HOUR
+
+
+def overview(store: Store, now: int, search: str, limit: int) -> Row:
+    newest = store.fields()
+    fields = sorted((standing(store, name, time, now) for name, time in newest.items()), key=_urgency)
+    found = [field for field in fields if search.casefold() in field["name"].casefold()]
+    return {
+        "newest": max(newest.values(), default=None),
+        "counts": Counter(field["status"] for field in fields),
+        "alerts": Counter(alert["kind"] for field in fields for alert in field["alerts"]),
+        "found": len(found),
+        "fields": [field | {"trend": _trend(store, field)} for field in found[:limit]],
+    }
+
+
+def standing(store: Store, name: str, newest: int, now: int) -> Row:
+    """What a field needs. `status` is "stale" once `last_status` is too old to act on."""
+    advice, alerts = store.last("advice", name), store.open_alerts(name)
+    if advice:
+        status, as_of = advice["status"], advice["time"]
+    else:
+        raised = (_STATUS_OF_ALERT[alert["kind"]] for alert in alerts if alert["kind"] in _STATUS_OF_ALERT)
+        status, as_of = next(raised, "no_advice"), newest
+    hours = advice["hours_to_refill"] if advice else None
+    return {
+        "name": name,
+        "status": "stale" if now - as_of > CURRENT_FOR and status != "no_advice" else status,
+        "last_status": status,
+        "as_of": as_of,
+        "refill_at": as_of + round(hours * HOUR) if hours is not None and math.isfinite(hours) else None,
+        "advice": advice,
+        "estimate": store.last("estimates", name),
+        "alerts": alerts,
+    }
+
+
+def _urgency(field: Row) -> tuple[float, ...]:
+    advice = field["advice"] or {}
+    return (
+        _URGENCY.index(field["status"]),
+        _URGENCY.index(field["last_status"]),
+        0 if field["last_status"] == "irrigate" else field["refill_at"] or math.inf,
+        -(advice.get("depletion_fraction") or 0),
+    )
+
+
+def _trend(store: Store, field: Row) -> list[Row]:
+    if field["advice"]:
+        kind, value, end = "advice", "root_zone_pct", field["as_of"]
+    elif field["estimate"]:
+        kind, value, end = "estimates", "coalesce(moisture_pct, moisture_grav_pct)", field["estimate"]["time"]
+    else:
+        return []
+    return store.rows(
+        f"""SELECT max(time) AS time, avg({value}) AS pct FROM {kind}
+            WHERE field = ? AND time > ? AND {value} NOT NULL GROUP BY time / ?""",
+        *(field["name"], end - _TREND_SPAN, _TREND_STEP),
+    )

@@ -1,0 +1,96 @@
+// Numbers, times and advice in a grower's words. Times are microseconds since 1970.
+
+export const HOUR = 3600e6;
+export const DAY = 24 * HOUR;
+
+export const number = (value, digits = 0) =>
+  value == null ? "–" : value.toLocaleString("en", { minimumFractionDigits: digits, maximumFractionDigits: digits });
+export const percent = (value, digits = 1) => (value == null ? "–" : `${number(value, digits)}%`);
+export const share = (fraction) => percent(fraction == null ? null : 100 * fraction, 0);
+export const mm = (value) => (value == null ? "–" : `${number(value, value > 0 && value < 3 ? 1 : 0)} mm`);
+export const count = (n, one, many = `${one}s`) => `${number(n)} ${n === 1 ? one : many}`;
+export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+export const place = ({ device, depth_cm }) => (depth_cm == null ? device : `${depth_cm} cm · ${device}`);
+
+function formatter(options) {
+  const format = new Intl.DateTimeFormat("en-GB", options);
+  return (time) => format.format(time / 1000);
+}
+export const clock = formatter({ hour: "2-digit", minute: "2-digit" });
+export const day = formatter({ day: "numeric", month: "short" });
+export const month = formatter({ month: "short", year: "numeric" });
+export const date = formatter({ day: "numeric", month: "short", year: "numeric" });
+export const moment = (time) => `${date(time)}, ${clock(time)}`;
+const weekday = formatter({ weekday: "long" });
+
+export function span(duration) {
+  if (duration < HOUR) return `${Math.max(Math.round((60 * duration) / HOUR), 1)} min`;
+  return duration < 36 * HOUR ? count(Math.round(duration / HOUR), "hour") : count(Math.round(duration / DAY), "day");
+}
+
+export const ago = (time, now) => (now - time > 14 * DAY ? moment(time) : `${span(now - time)} ago`);
+
+function when(time, now) {
+  const midnight = (t) => new Date(t / 1000).setHours(0, 0, 0, 0) * 1000;
+  const days = Math.round((midnight(time) - midnight(now)) / DAY);
+  return ["today", "tomorrow"][Math.max(days, 0)] ?? (days < 7 ? weekday(time) : day(time));
+}
+
+export const STATUS = {
+  irrigate: "Water now",
+  soon: "Water soon",
+  stale: "Out of date",
+  wet: "Too wet",
+  ok: "Fine",
+  frozen: "Frozen",
+  no_threshold: "No threshold",
+  no_advice: "No advice",
+};
+
+export const ALERT = {
+  dry: "Dry",
+  dry_soon: "Dry soon",
+  wet: "Too wet",
+  silent: "Silent",
+  sensor_fault: "Sensor fault",
+  battery: "Low battery",
+};
+
+export const isSensorAlert = (kind) => ["silent", "sensor_fault", "battery"].includes(kind);
+
+const NO_THRESHOLD = "No dry alert can be raised until farm.toml gives this field a texture or dry_below_pct.";
+
+/** What to do about a field, as a headline and a sentence or two. */
+export function advise(field, now) {
+  const { apply_mm, outlook_rain_mm } = field.advice ?? {};
+  const rain = outlook_rain_mm >= 1 ? ` The outlook has ${mm(outlook_rain_mm)} of rain.` : "";
+  const reaches = field.refill_at && `Without rain it reaches the refill point in about ${span(field.refill_at - now)}.`;
+  switch (field.status) {
+    case "irrigate":
+      return [apply_mm ? `Apply ${mm(apply_mm)}` : "Needs water", `The soil has dried to its refill point.${rain}`];
+    case "soon":
+      return [
+        field.refill_at ? `Water by ${when(field.refill_at, now)}` : "Water within days",
+        `${reaches ?? "It is nearing the refill point."}${apply_mm ? ` ${mm(apply_mm)} would fill it today.` : ""}${rain}`,
+      ];
+    case "ok":
+      return field.refill_at
+        ? [`Enough until ${when(field.refill_at, now)}`, reaches]
+        : ["Enough water", "The soil is above its refill point."];
+    case "wet":
+      return ["Do not water", "The soil is wetter than it should be."];
+    case "frozen":
+      return ["The soil is frozen", "Frozen soil reads as dry, so advice waits for the thaw."];
+    case "no_threshold":
+      return ["No threshold is set", NO_THRESHOLD];
+    case "stale":
+      return [
+        `No advice since ${moment(field.as_of)}`,
+        field.last_status === "no_threshold"
+          ? NO_THRESHOLD
+          : `It was “${STATUS[field.last_status]}” then. Check the field before acting.`,
+      ];
+    default:
+      return ["No advice yet", "Advice needs a usable soil moisture reading."];
+  }
+}

@@ -1,0 +1,55 @@
+"""Reads the results database. Queries seek on (field, time), so years of history cost nothing."""
+
+import sqlite3
+from typing import Any, TypeAlias
+
+Row: TypeAlias = dict[str, Any]
+
+END_OF_TIME = 2**62
+
+
+class Store:
+    def __init__(self, connection: sqlite3.Connection):
+        self._connection = connection
+
+    def rows(self, sql: str, *parameters: object) -> list[Row]:
+        cursor = self._connection.execute(sql, parameters)
+        names = [column[0] for column in cursor.description]
+        return [dict(zip(names, values, strict=True)) for values in cursor]
+
+    def fields(self, kind: str = "readings") -> dict[str, int]:
+        """The fields that have rows of a kind, each with its newest time. It hops from field to field."""
+        return dict(
+            self._connection.execute(f"""
+                WITH RECURSIVE names(name) AS (
+                    SELECT min(field) FROM {kind}
+                    UNION ALL
+                    SELECT (SELECT min(field) FROM {kind} WHERE field > name) FROM names WHERE name NOT NULL
+                )
+                SELECT name, (SELECT max(time) FROM {kind} WHERE field = name) FROM names WHERE name NOT NULL
+            """)
+        )
+
+    def last(self, kind: str, field: str, *, until: int = END_OF_TIME, where: str = "true") -> Row | None:
+        sql = f"SELECT * FROM {kind} WHERE field = ? AND time <= ? AND {where} ORDER BY time DESC LIMIT 1"
+        return next(iter(self.rows(sql, field, until)), None)
+
+    def latest(self, kind: str, field: str, *, by: str, within: int) -> list[Row]:
+        """The last row of each series that has one within some time of the field's last."""
+        return self.rows(
+            f"""SELECT *, max(time) AS time FROM {kind}
+                WHERE field = ?1 AND time >= (SELECT max(time) FROM {kind} WHERE field = ?1) - ?2
+                GROUP BY {by} ORDER BY {by}""",
+            field,
+            within,
+        )
+
+    def open_alerts(self, field: str) -> list[Row]:
+        """However old they are: only a resolution closes an alert."""
+        return self.rows(
+            """SELECT field, device, depth_cm, kind, since, message FROM alerts
+               WHERE field = ?1 AND state = 'firing'
+                   AND id NOT IN (SELECT id FROM alerts WHERE field = ?1 AND state = 'resolved')
+               ORDER BY kind, since""",
+            field,
+        )

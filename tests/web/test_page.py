@@ -1,0 +1,95 @@
+import pytest
+from playwright.sync_api import expect
+
+from smc_stream.times import DAY, HOUR, now
+
+pytestmark = pytest.mark.xdist_group("browser")
+
+AWKWARD = """<b id="made">O'Neil's "A" & B/2 #1?x=%20+ü</b>"""
+
+
+def test_an_empty_database_says_what_to_do(site, page):
+    response = page.goto(site.url)
+    assert "default-src 'none'" in response.headers["content-security-policy"]
+    expect(page.locator("h1")).to_have_text("No readings yet")
+    expect(page.locator("body")).not_to_contain_text("Simulated")
+    page.get_by_role("navigation").get_by_text("Sensors").click()
+    expect(page.locator("h1")).to_have_text("No sensor has reported yet")
+    page.get_by_text("Models").click()
+    expect(page.locator("main")).to_contain_text("No forecast has been scored yet")
+
+
+def test_advice_says_when_and_how_much(site, page):
+    site.field("north", now(), status="irrigate", apply_mm=41.7)
+    site.field("east", now() - 10 * HOUR, status="soon", hours_to_refill=30.2, outlook_rain_mm=12)
+    site.field("south", now(), status="no_threshold")
+    page.goto(site.url)
+    expect(page.locator("h1")).to_have_text("1 field needs water now, and 1 soon")
+    north, east, south = page.locator(".fields > li").all()
+    expect(north).to_contain_text("Apply 42 mm")
+    expect(east).to_contain_text("in about 20 hours")
+    expect(east).to_contain_text("12 mm of rain")
+    expect(south).to_contain_text("No dry alert can be raised")
+
+
+@pytest.mark.parametrize("status", ["irrigate", "ok"])
+def test_old_advice_is_not_shown_as_current(site, page, status):
+    site.field("north", 19_000 * DAY, status=status, apply_mm=40)
+    page.goto(site.url)
+    expect(page.locator("h1")).to_have_text("No current advice")
+    expect(page.locator("main")).to_contain_text("The newest data is from 8 Jan 2022")
+    page.get_by_text("north").click()
+    expect(page.locator("h1")).to_have_text("north Out of date")
+    expect(page.locator("main")).not_to_contain_text("40 mm")
+
+
+def test_names_and_messages_stay_text(site, page):
+    site.field(AWKWARD, now(), status="ok")
+    texts = dict.fromkeys(("field", "device"), AWKWARD) | {"time": now()}
+    site.put("alerts", **texts, kind="silent", state="firing", since=now(), message=AWKWARD)
+    site.put("rejects", **texts, offset=1, part=0, source=AWKWARD, cause="bad", reason=AWKWARD, message=b"")
+    page.goto(site.url)
+    page.get_by_role("link", name=AWKWARD).click()
+    expect(page.locator("h1")).to_contain_text(AWKWARD)
+    expect(page.locator(".alerts")).to_contain_text(AWKWARD)
+    page.get_by_role("navigation").get_by_text("Sensors").click()
+    expect(page.get_by_label("Rejected records")).to_contain_text(AWKWARD)
+    expect(page.locator("#made")).to_have_count(0)
+
+
+def test_the_page_refreshes_and_says_when_it_cannot(site, page):
+    site.field("north", now() - HOUR, status="ok")
+    page.clock.install()
+    page.goto(site.url)
+    expect(page.locator("h1")).to_have_text("No field needs water")
+    site.field("north", now(), status="irrigate")
+    page.clock.fast_forward(30_000)
+    expect(page.locator("h1")).to_have_text("1 field needs water now")
+    page.context.set_offline(True)
+    page.clock.fast_forward(30_000)
+    expect(page.get_by_role("alert")).to_contain_text("may be out of date")
+
+
+def test_a_large_farm_is_searched_and_paged(site, page):
+    for number in range(40):
+        site.field(f"plot {number}", now(), status="ok")
+    page.goto(site.url)
+    expect(page.locator(".fields > li")).to_have_count(25)
+    page.get_by_text("Show more").click()
+    expect(page.locator(".fields > li")).to_have_count(40)
+    page.get_by_label("Find a field").press_sequentially("plot 3", delay=20)
+    expect(page.locator(".fields > li")).to_have_count(11)
+    expect(page.get_by_label("Find a field")).to_be_focused()
+
+
+def test_a_chart_is_read_with_the_keyboard_and_zoomed_with_the_mouse(site, page):
+    rows = [{"time": 19_000 * DAY + hour * HOUR, "clean_pct": 10 + hour / 10} for hour in range(201)]
+    site.put("readings", *rows, field="north", device="probe", kind="soil", depth_cm=10)
+    page.goto(f"{site.url}#field?name=north")
+    chart = page.get_by_role("group", name="Moisture, 10 cm")
+    chart.locator("g.moisture").wait_for()
+    chart.press("End")
+    chart.press("ArrowLeft")
+    expect(chart.get_by_role("status")).to_have_text("16 Jan 2022, 07:00Moisture 29.9%")
+    chart.drag_to(chart, source_position={"x": 300, "y": 50}, target_position={"x": 600, "y": 50})
+    expect(page.locator(".windows")).to_contain_text("10 Jan 2022")

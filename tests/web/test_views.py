@@ -1,0 +1,139 @@
+from urllib.error import HTTPError
+
+import pytest
+
+from smc_stream.times import DAY, HOUR, MINUTE, now
+
+LONG_AGO = 19_000 * DAY
+
+
+def test_fields_are_ranked_by_urgency(site):
+    time = now()
+    site.field("fine", time, status="ok")
+    site.field("unset", time, status="no_threshold")
+    site.field("in two days", time, status="soon", hours_to_refill=48)
+    site.field("tomorrow", time - 11 * HOUR, status="soon", hours_to_refill=50)
+    site.field("dry", time, status="irrigate", depletion_fraction=0.6, hours_to_refill=0)
+    site.field("parched", time, status="irrigate", depletion_fraction=0.9, hours_to_refill=0)
+    site.field("forgotten", time - DAY, status="irrigate")
+    site.put("readings", field="a mast", time=time, kind="weather")
+    farm = site.get("farm")
+    names = ["parched", "dry", "tomorrow", "in two days", "forgotten", "fine", "unset", "a mast"]
+    assert [field["name"] for field in farm["fields"]] == names
+    assert farm["counts"] == {
+        "irrigate": 2,
+        "soon": 2,
+        "stale": 1,
+        "ok": 1,
+        "no_threshold": 1,
+        "no_advice": 1,
+    }
+
+
+def test_counts_cover_the_fields_that_are_not_listed(site):
+    for name in ("North 1", "North 2", "South"):
+        site.field(name, now(), status="ok")
+    farm = site.get("farm", search="nORTH", limit=1)
+    assert (len(farm["fields"]), farm["found"], farm["counts"]) == (1, 2, {"ok": 3})
+
+
+def test_an_alert_is_open_until_it_is_resolved(site):
+    site.field("north", now(), status="ok")
+    site.put(
+        "alerts",
+        {"time": LONG_AGO, "id": "a", "kind": "dry", "state": "firing"},
+        {"time": LONG_AGO + HOUR, "id": "b", "kind": "silent", "state": "firing"},
+        {"time": LONG_AGO, "id": "b", "kind": "silent", "state": "resolved"},  # by a delayed reading
+        field="north",
+    )
+    assert site.get("farm")["alerts"] == {"dry": 1}
+
+
+def test_long_series_are_thinned_and_end_at_the_newest_data(site):
+    rows = [{"time": LONG_AGO + i * 10 * MINUTE, "clean_pct": 20 + i / 1000} for i in range(10_001)]
+    site.put("readings", *rows, field="north", device="probe", kind="soil", depth_cm=10)
+    field = site.get("field", name="north", days=365)
+    points = field["probes"][0]["points"]
+    assert (field["start"], field["end"]) == (LONG_AGO, rows[-1]["time"])
+    assert 350 < len(points) < 450
+    assert (points[0]["pct"], points[-1]["pct"]) == pytest.approx((20, 30), abs=0.03)
+
+
+def test_paging_skips_stretches_without_data(site):
+    for day in (0, 100, 200):
+        site.field("north", LONG_AGO + day * DAY)
+    field = site.get("field", name="north", days=1, end=LONG_AGO + 100 * DAY)
+    assert (field["earlier"], field["later"]) == (LONG_AGO, LONG_AGO + 200 * DAY)
+
+
+def test_water_is_totalled_by_the_viewers_day_and_only_if_it_was_counted(site):
+    site.put(
+        "readings",
+        {"time": LONG_AGO + 21 * HOUR, "rain_mm": 2, "counted_rain_mm": 2, "irrigation_mm": 10},
+        {"time": LONG_AGO + 22 * HOUR, "rain_total_mm": 50, "counted_rain_mm": 3},
+        {"time": LONG_AGO + 23 * HOUR, "rain_mm": 4, "counted_rain_mm": 4},
+        {"time": LONG_AGO + 24 * HOUR, "rain_mm": 400, "excluded": True, "flags": "rain_mm:range"},
+        {
+            "time": LONG_AGO + 25 * HOUR,
+            "irrigation_mm": 999,
+            "excluded": True,
+            "flags": "irrigation_mm:range",
+        },
+        field="north",
+    )
+    water = site.get("field", name="north", utc_offset_min=120)["water"]
+    assert [(day["time"] - LONG_AGO, day["rain_mm"], day["irrigation_mm"]) for day in water] == [
+        (-2 * HOUR, 5, 10),
+        (22 * HOUR, 4, 0),
+    ]
+
+
+def test_filled_values_do_not_make_a_probe_look_alive(site):
+    site.put(
+        "readings",
+        {"time": LONG_AGO, "battery_v": 3.4},
+        {"time": LONG_AGO + HOUR, "battery_v": 655.35, "excluded": True, "flags": "battery_v:sentinel"},
+        {"time": LONG_AGO + 2 * HOUR, "filled": True},
+        field="north",
+    )
+    (device,) = site.get("sensors")["fields"][0]["devices"]
+    assert (device["last_seen"], device["battery_v"]) == (LONG_AGO + HOUR, 3.4)
+    assert (device["readings"], device["excluded"], device["filled"]) == (2, 1, 1)
+
+
+def test_skill_pools_the_latest_errors(site):
+    site.put(
+        "skill",
+        {"time": LONG_AGO - HOUR, "device": "a", "mae_pct": 9, "no_change_mae_pct": 1},
+        {"time": LONG_AGO, "device": "a", "mae_pct": 1.4, "no_change_mae_pct": 2},
+        {"time": LONG_AGO, "device": "flat", "mae_pct": 0.1, "no_change_mae_pct": 0},
+        field="north",
+        horizon_h=24,
+        coverage=0.9,
+        scored=10,
+    )
+    (horizon,) = site.get("models")["horizons"]
+    assert (horizon["skill"], horizon["coverage"], horizon["scored"]) == pytest.approx((0.25, 0.9, 20))
+
+
+def test_estimates_are_scored_against_their_labels(site):
+    rows = [{"time": i, "label_pct": label} for i, label in enumerate([19, None, 27])]
+    site.put("estimates", *rows, field="north", moisture_pct=20, low_pct=18, high_pct=22)
+    (field,) = site.get("models")["estimates"]
+    assert (field["rmse_pct"], field["bias_pct"], field["coverage"]) == pytest.approx((5, -3, 0.5))
+
+
+@pytest.mark.parametrize(
+    ("query", "status", "words"),
+    [
+        ({"name": "nowhere"}, 404, "nowhere"),
+        ({"days": "nan"}, 400, "days"),
+        ({"end": 10**30}, 400, "end"),
+        ({"limit": 10**6}, 400, "limit"),
+    ],
+)
+def test_a_bad_address_is_explained(site, query, status, words):
+    with pytest.raises(HTTPError) as refusal:
+        site.get("field", **query)
+    assert refusal.value.status == status
+    assert words in refusal.value.read().decode()
