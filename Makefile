@@ -9,6 +9,7 @@ demo: .venv/installed
 	$(BIN)/smc-stream demo
 
 test: lint
+	$(BIN)/python -m deploy.local.packages
 	$(BIN)/pytest --numprocesses 2 --dist loadgroup
 
 lint: .venv/installed-dev
