@@ -1,0 +1,92 @@
+"""One installation of the services, on a Kafka and an InfluxDB that others may share."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+from typing import Any, Self
+from urllib.parse import urlencode
+
+from prometheus_client.parser import text_string_to_metric_families
+
+from deploy.local.process import Process, free_port, get
+from smc_stream.hosts.kafka.client import Kafka
+
+COMMAND = str(Path(sys.executable).with_name("smc-stream"))
+
+
+class Stack:
+    """`name` prefixes its topics and names its database. Further keywords become SMC_* variables."""
+
+    def __init__(
+        self, folder: Path, broker: Process, influxdb: Process, name: str = "smc", **settings: object
+    ):
+        self.folder, self.broker, self.influxdb, self.name = folder, broker, influxdb, name
+        self.kafka = Kafka((broker.address,), name)
+        self.services: dict[str, Process] = {}
+        self.environment = {
+            "SMC_KAFKA_BROKERS": broker.address,
+            "SMC_KAFKA_PREFIX": name,
+            "SMC_INFLUX_URL": influxdb.url,
+            "SMC_INFLUX_DATABASE": name,
+        } | _variables(settings)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for service in self.services.values():
+            service.kill()
+
+    def service(self, name: str, *arguments: str, port: int = 0, **settings: object) -> Process:
+        """A service, not yet started. "stream-2" is a further copy of "stream"."""
+        if name not in self.services:
+            port = port or free_port()
+            self.services[name] = Process(
+                self.folder / name,
+                [COMMAND, name.partition("-")[0], *arguments],
+                port=port,
+                health="/health",
+                environment=self.environment | _variables({"metrics_port": port, **settings}),
+            )
+        return self.services[name]
+
+    def start(self, *names: str) -> None:
+        """Start these services together, and wait until all are ready."""
+        for service in [self.service(name).start() for name in names]:
+            service.wait_ready()
+
+    def run(self, *arguments: str | Path) -> str:
+        """Run a command such as `publish` against this installation, and return what it printed."""
+        environment = os.environ | self.environment
+        done = subprocess.run([COMMAND, *arguments], env=environment, capture_output=True, text=True)
+        if done.returncode:
+            raise RuntimeError(done.stderr)
+        return done.stdout
+
+    def query(self, influxql: str) -> list[dict[str, Any]]:
+        """Rows with their tags, and times in microseconds. There are none while the database is missing."""
+        parameters = urlencode({"db": self.name, "q": influxql, "epoch": "u"})
+        [result] = json.loads(get(f"{self.influxdb.url}/query?{parameters}"))["results"]
+        if not result.get("error", "database not found").startswith("database not found"):
+            raise RuntimeError(result["error"])
+        return [
+            series.get("tags", {}) | dict(zip(series["columns"], values, strict=True))
+            for series in result.get("series", [])
+            for values in series["values"]
+        ]
+
+    def count(self, kind: str) -> int:
+        """How many points of a kind are stored."""
+        rows = self.query(f'SELECT count(*) FROM "{kind}"')
+        return max((value for row in rows for key, value in row.items() if key != "time"), default=0)
+
+    def metric(self, service: str, name: str) -> float:
+        """A service's metric, summed over its labels."""
+        families = text_string_to_metric_families(get(f"{self.services[service].url}/metrics").decode())
+        return sum(sample.value for family in families for sample in family.samples if sample.name == name)
+
+
+def _variables(settings: dict[str, object]) -> dict[str, str]:
+    return {f"SMC_{key.upper()}": str(value) for key, value in settings.items()}

@@ -1,0 +1,113 @@
+"""How every service reaches Kafka: the settings, and clients made from them."""
+
+import ssl
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer
+
+from smc_stream.errors import InputError
+from smc_stream.hosts import settings
+
+MESSAGE_BYTES = 900_000
+"""What the services cut their own messages down to, within the 1 MB that brokers take by default."""
+
+MAX_MESSAGE_BYTES = 16 * 2**20
+"""What our topics take, for the rare message that cannot be cut."""
+
+_MECHANISMS = ("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512")
+_PROTOCOLS = ("PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL")
+
+
+@dataclass(frozen=True)
+class Kafka:
+    brokers: tuple[str, ...] = ("127.0.0.1:9092",)
+    prefix: str = "smc"  # of topics and consumer groups
+    session_timeout_s: int = 10  # after which a silent worker's partitions move to another
+    tls: ssl.SSLContext | None = None
+    mechanism: str = ""  # of SASL
+    username: str = ""
+    password: str = field(default="", repr=False)
+
+    @classmethod
+    def from_environment(cls) -> Self:
+        username, password = settings.setting("KAFKA_USERNAME"), settings.secret("KAFKA_PASSWORD")
+        # A password goes out unencrypted only if the protocol is named.
+        implied = "SASL_SSL" if username else "SSL" if settings.setting("KAFKA_CA") else "PLAINTEXT"
+        protocol = _choice("KAFKA_PROTOCOL", implied, _PROTOCOLS)
+        sasl = protocol.startswith("SASL")
+        if not sasl == bool(username) == bool(password):
+            raise InputError(
+                "SMC_KAFKA_USERNAME, SMC_KAFKA_PASSWORD and a SASL protocol go together: set all or none"
+            )
+        return cls(
+            tuple(settings.setting("KAFKA_BROKERS", cls.brokers[0]).replace(",", " ").split()),
+            settings.setting("KAFKA_PREFIX", cls.prefix),
+            settings.number("KAFKA_SESSION_TIMEOUT_S", cls.session_timeout_s, most=25),
+            _tls() if protocol.endswith("SSL") else None,
+            _choice("KAFKA_MECHANISM", "SCRAM-SHA-512", _MECHANISMS) if sasl else "",
+            username,
+            password,
+        )
+
+    def name(self, short: str) -> str:
+        """A topic's or group's full name: "raw" gives "smc.raw"."""
+        return f"{self.prefix}.{short}"
+
+    def producer(self, **options: Any) -> KafkaProducer:
+        """A producer whose futures succeed once every in-sync replica has the message, once and in order."""
+        defaults = {
+            "enable_idempotence": True,
+            "compression_type": "lz4",
+            "batch_size": 2**18,
+            "max_request_size": MAX_MESSAGE_BYTES,
+        }
+        return KafkaProducer(**self._connection() | _LEAN | defaults | options)
+
+    def consumer(self, **options: Any) -> KafkaConsumer:
+        defaults = {
+            "enable_auto_commit": False,
+            "auto_offset_reset": "earliest",
+            "isolation_level": "read_committed",
+            "session_timeout_ms": self.session_timeout_s * 1000,
+            "heartbeat_interval_ms": self.session_timeout_s * 200,
+            "max_partition_fetch_bytes": 4 * 2**20,
+            "max_poll_records": 20_000,
+        }
+        return KafkaConsumer(**self._connection() | _LEAN | defaults | options)
+
+    def admin(self) -> KafkaAdminClient:
+        return KafkaAdminClient(**self._connection())
+
+    def _connection(self) -> dict[str, Any]:
+        return {
+            "bootstrap_servers": list(self.brokers),
+            "bootstrap_timeout_ms": 5000,
+            "reconnect_backoff_max_ms": 2000,
+            "security_protocol": ("SASL_" if self.mechanism else "") + ("SSL" if self.tls else "PLAINTEXT"),
+            "ssl_context": self.tls,
+            "sasl_mechanism": self.mechanism or None,
+            "sasl_plain_username": self.username,
+            "sasl_plain_password": self.password,
+        }
+
+
+# A topic that the broker makes by itself has the wrong retention.
+_LEAN = {"allow_auto_create_topics": False, "metrics_enabled": False}
+
+
+def _choice(name: str, default: str, choices: tuple[str, ...]) -> str:
+    if (value := settings.setting(name, default).upper()) not in choices:
+        raise InputError(f"SMC_{name} must be one of {', '.join(choices)}")
+    return value
+
+
+def _tls() -> ssl.SSLContext:
+    try:
+        context = ssl.create_default_context(cafile=settings.setting("KAFKA_CA") or None)
+        if certificate := settings.setting("KAFKA_CERT"):
+            key, password = settings.setting("KAFKA_KEY"), settings.secret("KAFKA_KEY_PASSWORD")
+            context.load_cert_chain(certificate, key or None, password)
+    except OSError as error:
+        raise InputError(f"SMC_KAFKA_CA, _CERT and _KEY must be paths of PEM files: {error}") from None
+    return context

@@ -1,0 +1,63 @@
+import json
+import logging
+import signal
+
+import pytest
+
+from deploy.local.process import free_port, get
+from smc_stream.errors import InputError
+from smc_stream.hosts import service, settings
+from smc_stream.hosts.kafka.client import Kafka
+from smc_stream.hosts.service import Service
+
+
+@pytest.fixture(autouse=True)
+def _own_log_handlers(monkeypatch):
+    monkeypatch.setattr(logging.root, "handlers", [])
+
+
+def test_health_follows_progress_and_liveness_only_a_stall(monkeypatch):
+    def statuses():
+        return running.respond("/health")[0], running.respond("/live")[0]
+
+    with Service("serve") as running:
+        assert statuses() == (503, 200)
+        running.progress()
+        assert statuses() == (200, 200)
+        running.waiting("InfluxDB")
+        assert statuses() == (503, 200)
+        assert b"waiting for InfluxDB" in running.respond("/health")[2]
+        monkeypatch.setattr(service, "STALL_S", -1)
+        assert statuses() == (503, 503)
+
+
+def test_metrics_are_served_and_a_signal_asks_to_stop(monkeypatch):
+    monkeypatch.setenv("SMC_METRICS_PORT", str(port := free_port()))
+    with Service("writer") as running:
+        assert b"smc_records_total" in get(f"http://127.0.0.1:{port}/metrics")
+        with pytest.raises(InputError, match=f"cannot serve metrics on 127.0.0.1:{port}"):
+            Service("ingest").__enter__()
+        signal.raise_signal(signal.SIGTERM)
+        assert running.stopping.wait(60)
+
+
+def test_secrets_from_files_and_addresses_stay_out_of_logs(monkeypatch, tmp_path, capsys):
+    (tmp_path / "token").write_text('to"ken-1234\n')
+    monkeypatch.setenv("SMC_INFLUX_TOKEN_FILE", str(tmp_path / "token"))
+    monkeypatch.setenv("SMC_WEBHOOK_URL", "https://me:pa55word@example.org/hook")
+    with Service("serve"):
+        token, url = settings.secret("INFLUX_TOKEN"), settings.url("WEBHOOK_URL")
+        logging.getLogger("library").error("at %s", url, exc_info=ValueError(token), extra={"with": token})
+    assert token == 'to"ken-1234'
+    line = [json.loads(line) for line in capsys.readouterr().err.splitlines()][1]
+    assert line["message"] == "at https://me:***@example.org/hook"
+    assert (line["traceback"], line["with"]) == ("ValueError: ***", "***")
+
+
+def test_a_kafka_password_brings_tls_with_it(monkeypatch):
+    monkeypatch.setenv("SMC_KAFKA_USERNAME", "farmer")
+    with pytest.raises(InputError, match="SMC_KAFKA_PASSWORD"):
+        Kafka.from_environment()
+    monkeypatch.setenv("SMC_KAFKA_PASSWORD", "pa55word")
+    assert Kafka.from_environment().tls is not None
+    assert "pa55word" not in repr(Kafka.from_environment())
