@@ -1,0 +1,1 @@
+"""Grafana's dashboards, as code. `python -m deploy.grafana` writes them to dashboards/."""

@@ -1,0 +1,195 @@
+"""The panels for a grower: the farm overview, and one field."""
+
+from grafana_foundation_sdk.builders import common
+from grafana_foundation_sdk.models import common as styles
+
+from deploy.grafana.panels import (
+    AGO,
+    FIELD,
+    MM,
+    NEWEST,
+    SHARE,
+    TEXT,
+    InfluxQL,
+    chosen,
+    colour,
+    convert,
+    graph,
+    listing,
+    rows_where,
+    sort_by,
+    transform,
+)
+from smc_stream.times import HOUR
+from smc_stream.web.overview import CURRENT_FOR
+
+OVER_TIME = "GROUP BY time($__interval)"
+CURRENT = f"time > now() - {CURRENT_FOR // HOUR}h"
+THIS_FIELD = f"{chosen('field')} AND $timeFilter"
+THIS_SENSOR = f"{chosen('field', 'device', 'depth_cm')} AND $timeFilter"
+DASHED = {"custom_lineStyle": {"fill": "dash", "dash": [6, 6]}, "custom_lineWidth": 1}
+ADVICE_COLUMNS = {
+    "status": ("Status", TEXT),
+    "apply_mm": ("To fill it", MM),
+    "hours_to_refill": ("Refill point in, without rain", "suffix: h"),
+    "depletion_fraction": ("Water used", SHARE),
+    "outlook_rain_mm": ("Rain in the outlook", MM),
+    "note": ("Note", TEXT),
+}
+
+
+def advice(title, description, *steps, where=CURRENT):
+    query = f'SELECT {", ".join(ADVICE_COLUMNS)} FROM advice WHERE {where} GROUP BY "field" {NEWEST}'
+    columns = FIELD | ADVICE_COLUMNS | {"Time": ("As of", AGO)}
+    return listing(title, description, query, columns, *steps).decimals(0)
+
+
+def open_alerts(title, where):
+    return listing(
+        title,
+        "However old they are: only a resolution closes an alert.",
+        f"SELECT state, message FROM alerts WHERE {where} GROUP BY * {NEWEST}",
+        FIELD | {"kind": ("Alert", TEXT), "message": ("Message", TEXT), "Time": ("Raised", AGO)},
+        rows_where("state", "firing"),
+        sort_by("kind"),
+    )
+
+
+def farm():
+    driest = sort_by("depletion_fraction", descending=True)
+    return [
+        advice(
+            "Water now",
+            "At or past the refill point, driest first.",
+            rows_where("status", "irrigate"),
+            driest,
+        ),
+        advice("Water soon", "Soonest first.", rows_where("status", "soon"), sort_by("hours_to_refill")),
+        advice(
+            "Other fields",
+            "A field without a threshold gets no dry alert: give it a texture or dry_below_pct in farm.toml.",
+            rows_where("status", "ok", "wet", "frozen", "no_threshold"),
+            driest,
+        ),
+        open_alerts("Open alerts", "kind =~ /./").span(16),
+        listing(
+            "Last advice, oldest first",
+            f"A field whose advice is over {CURRENT_FOR // HOUR} hours old is left out of the advice above.",
+            f'SELECT status FROM advice GROUP BY "field" {NEWEST}',
+            FIELD | {"Time": ("Last advice", AGO)},
+            sort_by("Time"),
+        ).span(8),
+    ]
+
+
+def fan():
+    """Forecasts are stored at their time of issue, so `valid` takes the place of each table's own time."""
+    history = InfluxQL(
+        f"SELECT mean(clean_pct) FROM readings WHERE {THIS_SENSOR} {OVER_TIME} fill(none)", "Measured"
+    )
+    scenarios = {"expected": ("Expected", "green"), "no_rain": ("No rain", "orange")}
+    queries = [
+        InfluxQL(f"""
+            SELECT valid_time AS valid, moisture_pct AS "{name}",
+                low_pct AS "{name}, low", high_pct AS "{name}, high"
+            FROM forecasts WHERE {THIS_SENSOR} AND scenario = '{scenario}' GROUP BY horizon_h {NEWEST}""")
+        for scenario, (name, _) in scenarios.items()
+    ]
+    panel = graph(
+        "Forecast", "The chosen sensor's last forecast, with 90% intervals.", "percent", history, *queries
+    )
+    drop = [
+        transform("filterFieldsByName", query, exclude={"names": ["Time", "horizon_h"]}) for query in "BC"
+    ]
+    panel.transformations([*drop, convert("valid", "time"), sort_by("valid")])
+    for name, shade in scenarios.values():
+        panel.override_by_name(name, colour(shade))
+        band(panel, f"{name}, low", f"{name}, high", shade)
+    return panel.override_by_name("Measured", colour("blue"))
+
+
+def band(panel, low, high, shade):
+    edge = {"custom_lineWidth": 0, "custom_showPoints": "never"}
+    edge["custom_hideFrom"] = {"legend": True, "tooltip": False, "viz": False}
+    panel.override_by_name(low, colour(shade, **edge))
+    return panel.override_by_name(high, colour(shade, **edge, custom_fillBelowTo=low, custom_fillOpacity=15))
+
+
+def field():
+    root_zone = graph(
+        "Root zone",
+        "The mean of the probes, weighted by depth. Keep it in the band.",
+        "percent",
+        InfluxQL(
+            f"""SELECT mean(root_zone_pct) AS "Moisture", mean(field_capacity_pct) AS "Field capacity",
+                mean(refill_pct) AS "Refill point" FROM advice WHERE {THIS_FIELD} {OVER_TIME} fill(none)""",
+            "$col",
+        ),
+    )
+    root_zone.override_by_name("Moisture", colour("blue")).override_by_name(
+        "Refill point", colour("red", **DASHED)
+    )
+    root_zone.override_by_name(
+        "Field capacity", colour("green", **DASHED, custom_fillBelowTo="Refill point", custom_fillOpacity=10)
+    )
+    daily = "GROUP BY time(1d) fill(none)"
+    water = graph(
+        "Rain and irrigation",
+        "Totals for each UTC day. Rain that was flagged as a gauge's fault is left out.",
+        MM,
+        InfluxQL(f"SELECT sum(counted_rain_mm) FROM readings WHERE {THIS_FIELD} {daily}", "Rain"),
+        InfluxQL(
+            f"""SELECT sum(irrigation_mm) FROM readings
+                WHERE {THIS_FIELD} AND (excluded = false OR flags !~ /irrigation_mm/) {daily}""",
+            "Irrigation, logged",
+        ),
+        InfluxQL(
+            f"SELECT last(detected_24h_mm) FROM advice WHERE {THIS_FIELD} {daily}", "Irrigation, detected"
+        ),
+    )
+    water.draw_style(styles.GraphDrawStyle.BARS).bar_alignment(styles.BarAlignment.AFTER).fill_opacity(70)
+    water.stacking(common.StackingConfig().mode(styles.StackingMode.NORMAL).group("A"))
+    spectra = graph(
+        "Estimates from spectra",
+        "With their 90% interval, and the measured moisture where there is one.",
+        "percent",
+        InfluxQL(
+            f"""SELECT mean(moisture_pct) AS "Estimate", mean(moisture_grav_pct) AS "Estimate by weight",
+                mean(low_pct) AS "Low", mean(high_pct) AS "High", mean(label_pct) AS "Measured"
+                FROM estimates WHERE {THIS_FIELD} {OVER_TIME} fill(none)""",
+            "$col",
+        ),
+    )
+    spectra.override_by_name("Estimate", colour("blue"))
+    spectra.override_by_name("Measured", colour("text", custom_drawStyle="points"))
+    probes = f"FROM readings WHERE {chosen('field')} AND kind = 'soil'"
+    return [
+        advice(
+            "Advice", "Empty if there is no current advice.", where=f"{chosen('field')} AND {CURRENT}"
+        ).height(4),
+        root_zone,
+        fan(),
+        water,
+        graph(
+            "Moisture at each depth",
+            "Filled and smoothed, without flagged readings.",
+            "percent",
+            InfluxQL(
+                f"SELECT mean(clean_pct) {probes} AND $timeFilter {OVER_TIME}, depth_cm, device fill(none)",
+                "[[tag_depth_cm]] cm, [[tag_device]]",
+            ),
+        ),
+        band(spectra, "Low", "High", "blue"),
+        listing(
+            "Depth profile",
+            "Each probe's last usable reading.",
+            f"SELECT last(clean_pct) AS moisture {probes} AND $timeFilter GROUP BY depth_cm, device",
+            {"depth_cm": ("Depth", "suffix: cm"), "moisture": ("Moisture", "percent")}
+            | {"device": ("Sensor", TEXT), "Time": ("As of", AGO)},
+            convert("depth_cm", "number"),
+            sort_by("depth_cm"),
+        )
+        .override_by_name("moisture", colour("blue", min=0, decimals=1, custom_cellOptions={"type": "gauge"}))
+        .span(12),
+        open_alerts("Open alerts", chosen("field")),
+    ]
