@@ -12,8 +12,17 @@ from tests.http_stub import HttpStub
 
 SINCE = datetime(2024, 7, 1, tzinfo=UTC)
 DRY = Notice(
-    id="a1", state="firing", kind="dry", field="north", device="", depth_cm=None,
-    time=SINCE, since=SINCE, value=18.5, threshold=20.0, message="north is dry",
+    id="a1",
+    state="firing",
+    kind="dry",
+    field="north",
+    device="",
+    depth_cm=None,
+    time=SINCE,
+    since=SINCE,
+    value=18.5,
+    threshold=20.0,
+    message="north is dry",
 )
 RESOLVED = msgspec.structs.replace(DRY, state="resolved")
 

@@ -1,0 +1,125 @@
+"""A Gaussian process that learns which of its inputs matter."""
+
+from typing import Any, Self
+
+import numpy as np
+from scipy.linalg import cho_factor, cho_solve, cholesky
+from scipy.linalg.blas import dsyr, dsyrk
+from scipy.linalg.lapack import dpotri
+from scipy.optimize import minimize
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from smc_stream.models.served.steps import Chain, Radial, Scale, Step, in_blocks, squared_distances
+from smc_stream.records import Floats, Ints
+
+
+class GaussianProcess(RegressorMixin, BaseEstimator):  # type: ignore[misc]
+    """Regression with the kernel exp(-distance), tuned by marginal likelihood.
+
+    Choose it for up to a few thousand spectra. This rough kernel interpolates as well as smoother ones, and
+    overshoots far less on a new soil or day.
+
+    `scales` runs of neighbouring columns each get a length scale of their own; None means one per column.
+    They are tuned in `steps` steps on `tuning_rows` rows. Beyond `max_centres` rows, all rows are fitted
+    through that many.
+
+    >>> X = np.random.default_rng(0).random((80, 2))
+    >>> model = GaussianProcess().fit(X, np.sin(3 * X[:, 0]))
+    >>> bool(model.factor_[0] > 10 * model.factor_[1]), model.predict([[0.5, 0.5]]).round(1).tolist()
+    (True, [1.0])
+    """
+
+    def __init__(
+        self,
+        scales: int | None = None,
+        steps: int = 15,
+        tuning_rows: int = 600,
+        max_centres: int = 1200,
+        random_state: int | None = 0,
+    ):
+        self.scales = scales
+        self.steps = steps
+        self.tuning_rows = tuning_rows
+        self.max_centres = max_centres
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any) -> Self:
+        X, y = validate_data(self, X, y, dtype=float, y_numeric=True)
+        level, deviation = float(y.mean()), y.std() or 1.0
+        y = (y - level) / deviation
+        order = np.random.default_rng(self.random_state).permutation(len(X))
+        tuning, centres = order[: self.tuning_rows], order[: self.max_centres]
+        runs = min(self.scales or X.shape[1], X.shape[1])
+        self.mean_ = X.mean(axis=0)
+        X = X - self.mean_
+        run = np.arange(X.shape[1]) * runs // X.shape[1]
+        self.factor_, self.noise_ = _tune(X[tuning], y[tuning], run, self.steps)
+        X = X * self.factor_
+        weights = _solve(X, y, centres, self.noise_)
+        self.units_ = Radial(X[centres], weights * deviation, level, "exponential")
+        return self
+
+    def predict(self, X: Any) -> Floats:
+        check_is_fitted(self)
+        X = validate_data(self, X, dtype=float, reset=False)
+        blocks = in_blocks((X - self.mean_) * self.factor_)
+        return np.concatenate([self.units_(block)[:, 0] for block in blocks])
+
+    def to_step(self) -> Step:
+        return Chain([Scale(self.mean_, self.factor_), self.units_])
+
+
+def _covariance(X: Floats, centres: Floats) -> Floats:
+    return np.exp(-np.sqrt(squared_distances(X, centres)))
+
+
+def _solve(X: Floats, y: Floats, centres: Ints, noise: float) -> Any:
+    among = _covariance(X[centres], X[centres])
+    if len(centres) == len(X):
+        return cho_solve(cho_factor(among + noise * np.eye(len(X))), y[centres])
+    normal, target = noise * among, np.zeros(len(centres))  # the subset of regressors
+    for rows, labels in zip(in_blocks(X, 2048), in_blocks(y, 2048), strict=True):
+        across = _covariance(rows, X[centres])
+        normal += across.T @ across
+        target += labels @ across
+    return cho_solve(cho_factor(normal + 1e-13 * normal.trace() * np.eye(len(centres))), target)
+
+
+def _tune(X: Floats, y: Floats, run: Ints, steps: int) -> tuple[Floats, float]:
+    """Each column's factor and the noise, as a share of the signal's variance."""
+    rows, runs = len(X), run[-1] + 1
+    variance = np.bincount(run, X.var(axis=0))
+    start = 1 / np.sqrt(8 * runs * np.where(variance > 1e-20, variance, np.inf))
+    # Only lower triangles count, and the buffers are reused: fresh ones would cost more than the algebra.
+    distance, covariance, work = (np.zeros((rows, rows), order="F") for _ in range(3))
+    below = np.tri(rows, k=-1, dtype=bool).copy(order="F")
+
+    def cost(logs: Floats) -> tuple[float, Floats]:
+        """Rasmussen and Williams (2006), equations 5.8 and 5.9, with the signal's variance solved for."""
+        scaled, noise = X * (start * np.exp(logs[:-1]))[run], np.exp(logs[-1])
+        squares = np.square(scaled).sum(axis=1)
+        np.add(squares, squares[:, None] + 1e-10, out=distance)
+        dsyrk(-2, scaled, 1, distance, lower=True, overwrite_c=True)
+        np.sqrt(np.abs(distance, out=distance), out=distance)
+        np.exp(np.negative(distance, out=work), out=covariance, where=below)
+        np.copyto(work, covariance)
+        np.fill_diagonal(work, 1 + noise)
+        factor = cholesky(work, lower=True, overwrite_a=True, check_finite=False)
+        weights = cho_solve((factor, True), y, check_finite=False)
+        fit = y @ weights + 1e-12
+        apart = logs[:-1] - logs[:-1].mean()  # a normal prior holds the scales together
+        value = rows / 2 * np.log(fit) + np.log(factor.diagonal()).sum() + apart @ apart / 2
+
+        inverse = dpotri(factor, lower=True, overwrite_c=True)[0]
+        slope = dsyr(-rows / fit, weights, lower=True, a=inverse, overwrite_a=True)
+        by_noise = noise * slope.trace() / 2
+        slope *= np.divide(covariance, distance, out=distance)
+        totals = slope.sum(axis=0) + slope.sum(axis=1)
+        by_column = 2 * (scaled * (slope @ scaled)).sum(axis=0) - totals @ scaled**2
+        return value, np.append(np.bincount(run, by_column) + apart, by_noise)
+
+    bounds = [(-6, 4)] * runs + [(-11, 2)]
+    options = {"maxiter": steps, "maxfun": 2 * steps, "ftol": 1e-4}
+    logs = minimize(cost, np.append(np.zeros(runs), -4), jac=True, bounds=bounds, options=options).x
+    return (start * np.exp(logs[:-1]))[run], float(np.exp(logs[-1]))

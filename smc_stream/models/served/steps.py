@@ -1,0 +1,229 @@
+"""The steps that a fitted model is made of. Each maps a matrix to a matrix, row by row, in float64."""
+
+from functools import cached_property
+from typing import Any, Literal, TypeAlias
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from smc_stream.features.views import VIEWS
+from smc_stream.models.served.trees import add_leaves
+from smc_stream.records import Floats, Ints
+
+
+class _Step(msgspec.Struct, eq=False, dict=True, tag=str.lower, tag_field="step"):
+    pass
+
+
+class Chain(_Step):
+    steps: "list[Step]"
+
+    def __call__(self, X: Floats) -> Floats:
+        for step in self.steps:
+            X = step(X)
+        return X
+
+
+class Join(_Step):
+    """Several steps' outputs, side by side."""
+
+    steps: "list[Step]"
+
+    def __call__(self, X: Floats) -> Floats:
+        return np.concatenate([step(X) for step in self.steps], axis=1)
+
+
+class Pick(_Step):
+    columns: Ints
+
+    def __call__(self, X: Floats) -> Floats:
+        return X[:, self.columns]
+
+
+class Fill(_Step):
+    values: Floats
+
+    def __call__(self, X: Floats) -> Floats:
+        return np.where(np.isnan(X), self.values, X)
+
+
+class View(_Step):
+    name: Literal["log", "centre", "snv"]
+
+    def __call__(self, X: Floats) -> Floats:
+        return VIEWS[self.name](X)
+
+
+class Scale(_Step):
+    mean: Floats
+    factor: Floats
+
+    def __call__(self, X: Floats) -> Floats:
+        return (X - self.mean) * self.factor
+
+
+class Linear(_Step):
+    weights: Floats  # inputs by outputs
+    bias: Floats
+    then: Literal["identity", "tanh", "relu"] = "identity"
+
+    def __call__(self, X: Floats) -> Floats:
+        out = X @ self.weights + self.bias
+        if self.then == "identity":
+            return out
+        return np.tanh(out) if self.then == "tanh" else np.maximum(out, 0)
+
+
+def squared_distances(X: Floats, centres: Floats) -> Floats:
+    squared = X @ (-2 * centres.T)
+    squared += np.einsum("ij,ij->i", X, X)[:, None]
+    squared += np.einsum("ij,ij->i", centres, centres)
+    return np.maximum(squared, 0, out=squared)
+
+
+class _Centres(_Step):
+    centres: Floats
+
+    @cached_property
+    def _terms(self) -> Floats:
+        ones = np.ones(len(self.centres))
+        return np.vstack([-2 * self.centres.T, ones, np.square(self.centres).sum(axis=1)])
+
+    def _squared(self, X: Floats) -> Floats:
+        """The distances to every centre, as one product."""
+        squared = np.column_stack([X, np.einsum("ij,ij->i", X, X), np.ones(len(X))]) @ self._terms
+        return np.abs(squared, out=squared)
+
+
+class Radial(_Centres):
+    """A weighted sum of exp(-d) or exp(-d²), over the distances d to the centres."""
+
+    weights: Floats
+    bias: float
+    shape: Literal["exponential", "gaussian"]
+
+    def __call__(self, X: Floats) -> Floats:
+        units = self._squared(X)
+        if self.shape == "exponential":
+            np.sqrt(units, out=units)
+        np.exp(np.negative(units, out=units), out=units)
+        return (units @ self.weights + self.bias)[:, None]
+
+
+class Nearest(_Centres):
+    """The distance to the nearest centre."""
+
+    def __call__(self, X: Floats) -> Floats:
+        distance: Floats = np.sqrt(self._squared(X).min(axis=1, keepdims=True))
+        return distance
+
+
+class Trees(_Step):
+    """A row of `nodes` holds a column of the input, and the next node if that is at most the node's number,
+    if it is above, and if it is missing. A leaf leads to itself, and its number is its value."""
+
+    nodes: NDArray[np.int32]
+    numbers: Floats
+    roots: NDArray[np.int32]
+    outputs: NDArray[np.int32]  # the column to which each tree adds
+    bias: float
+    single: bool  # the library rounds its input to float32
+
+    def __post_init__(self) -> None:
+        """The kernel checks no bounds."""
+        size, trees = self.numbers.size, self.roots.size
+        arrays = self.nodes, self.numbers, self.roots, self.outputs
+        expected = ("<i4", (size, 4)), ("<f8", (size,)), ("<i4", (trees,)), ("<i4", (trees,))
+        if not trees or tuple((array.dtype.str, array.shape) for array in arrays) != expected:
+            raise ValueError("the trees' arrays have the wrong shapes or types")
+        children = self.nodes[:, 1:]
+        if (
+            min(self.nodes.min(), self.roots.min(), self.outputs.min()) < 0
+            or max(children.max(), self.roots.max()) >= size
+            or self.outputs.max() >= trees
+            or (children < np.arange(size)[:, None]).any()  # so that no path is a circle
+        ):
+            raise ValueError("a tree points outside its nodes")
+
+    @cached_property
+    def _widths(self) -> tuple[int, int]:
+        return int(self.nodes[:, 0].max()) + 1, int(self.outputs.max()) + 1
+
+    def __call__(self, X: Floats) -> Floats:
+        inputs, outputs = self._widths
+        if X.ndim != 2 or X.shape[1] < inputs:
+            raise ValueError(f"the trees need {inputs} columns")
+        X = np.array(X.astype(np.float32) if self.single else X, float, order="C")
+        out = np.full((len(X), outputs), self.bias)
+        add_leaves(X, self.nodes.view(np.uint32), self.numbers, self.roots.view(np.uint32), self.outputs, out)
+        return out
+
+
+class Median(_Step):
+    """The weighted median of each row, as AdaBoost takes it."""
+
+    weights: Floats
+
+    def __call__(self, X: Floats) -> Floats:
+        order = X.argsort(axis=1)
+        total = self.weights[order].cumsum(axis=1)
+        middle = (total >= total[:, -1:] / 2).argmax(axis=1, keepdims=True)
+        return np.take_along_axis(X, np.take_along_axis(order, middle, axis=1), axis=1)
+
+
+class Network(_Step):
+    """An ONNX graph from a float32 matrix to a column."""
+
+    onnx: NDArray[np.uint8]
+
+    @cached_property
+    def _session(self) -> Any:
+        import onnxruntime
+
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = options.inter_op_num_threads = 1
+        options.log_severity_level = 4
+        return onnxruntime.InferenceSession(self.onnx.tobytes(), options, ["CPUExecutionProvider"])
+
+    def __call__(self, X: Floats) -> Floats:
+        try:
+            (out,) = self._session.run(None, {"X": X.astype(np.float32)})
+        except Exception as error:  # ONNX Runtime's errors have no common class
+            raise ValueError(f"the network does not run: {error}") from None
+        return np.asarray(out, float).reshape(len(X), 1)
+
+
+class Blend(_Step):
+    """A stack. Rows near the training set get the first row of weights, and distant ones the second."""
+
+    members: "Step"  # to a column for each member
+    weights: Floats
+    bias: float
+    distance: "Step | None" = None
+    near: float = 0.0
+    far: float = 1.0
+
+    def parts(self, X: Floats) -> tuple[Floats, Floats, Floats]:
+        """Each row's value, its members' values, and its distance from the training set."""
+        members = self.members(X)
+        distance = np.zeros(len(X)) if self.distance is None else self.distance(X)[:, 0]
+        return self.combine(members, distance), members, distance
+
+    def combine(self, members: Floats, distance: Floats) -> Floats:
+        near, far = self.weights @ members.T
+        value: Floats = near + np.interp(distance, (self.near, self.far), (0, 1)) * (far - near) + self.bias
+        return value
+
+    def __call__(self, X: Floats) -> Floats:
+        return self.parts(X)[0][:, None]
+
+
+Step: TypeAlias = (
+    Chain | Join | Pick | Fill | View | Scale | Linear | Radial | Nearest | Trees | Median | Network | Blend
+)
+
+
+def in_blocks(X: Floats, rows: int = 256) -> list[Floats]:
+    """Pieces whose intermediate results stay in the processor's cache."""
+    return [X[start : start + rows] for start in range(0, len(X), rows)]

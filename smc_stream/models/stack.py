@@ -1,0 +1,215 @@
+"""Stacked regression, for spectra and forecasts alike."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, Literal, Self
+
+import numpy as np
+from joblib import Parallel, delayed
+from msgspec.structs import replace
+from scipy.optimize import nnls
+from sklearn.base import BaseEstimator, RegressorMixin, clone
+from sklearn.pipeline import make_pipeline
+from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
+from threadpoolctl import threadpool_limits
+
+from smc_stream.features.folds import assign_folds, splits, varies
+from smc_stream.models.exporting import to_step, weighted_sum
+from smc_stream.models.learners import table_learners
+from smc_stream.models.served.steps import Blend, Join, Nearest, Step, in_blocks
+from smc_stream.records import Floats, Ints
+
+LEAST_WEIGHT = 0.02
+GROUPS_TO_TRUST = 30  # with this many groups, distant rows' weights are half learned and half equal
+
+
+class Stack(RegressorMixin, BaseEstimator):  # type: ignore[misc]
+    """Blends regressors by how well each predicts rows that it was not fitted on.
+
+    `members` maps names to regressors. One that needs its own view of the inputs is a pipeline. The default
+    suits tables with gaps. `fit` takes `groups` or `times`, and folds follow them in that order.
+
+    `meta="convex"` finds weights that are positive and sum to one under `loss`, and drops members with next
+    to none. `meta="linear"` is ordinary least squares. With `refit`, members are fitted again on every row;
+    without, their folds' predictions are averaged. Each member takes `folds + 1` fits.
+
+    `space` is a transformer, in whose output a row's distance from the training set is measured. A convex
+    stack then has two sets of weights, as the member that interpolates best seldom extrapolates best. For
+    those, it holds out shuffled folds as well as the groups or times.
+
+    >>> from sklearn.linear_model import Ridge
+    >>> from sklearn.tree import DecisionTreeRegressor
+    >>> X = np.random.default_rng(0).random((100, 2))
+    >>> stack = Stack({"line": Ridge(1e-6), "tree": DecisionTreeRegressor(max_depth=1)}).fit(X, X @ [1, 2])
+    >>> list(stack.members_), stack.predict([[1, 1]]).round(2).tolist()
+    (['line'], [3.0])
+    """
+
+    def __init__(
+        self,
+        members: Mapping[str, Any] | None = None,
+        *,
+        loss: Literal["squared", "absolute"] = "squared",
+        meta: Literal["convex", "linear"] = "convex",
+        folds: int = 5,
+        refit: bool = True,
+        space: Any = None,
+        n_jobs: int | None = None,
+        random_state: int | None = 0,
+    ):
+        self.members = members
+        self.loss = loss
+        self.meta = meta
+        self.folds = folds
+        self.refit = refit
+        self.space = space
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        groups: Any = None,
+        times: Any = None,
+        progress: Callable[[int, int], object] | None = None,
+    ) -> Self:
+        """`progress` is called with the number of fits done and the number in all."""
+        X, y = validate_data(
+            self, X, y, dtype=float, y_numeric=True, ensure_all_finite="allow-nan", ensure_min_samples=2
+        )
+        check_consistent_length(X, groups, times)
+        if (
+            self.loss not in ("squared", "absolute")
+            or self.meta not in ("convex", "linear")
+            or self.folds < 2
+        ):
+            raise ValueError(
+                "loss is 'squared' or 'absolute', meta 'convex' or 'linear', and folds at least 2"
+            )
+        members = dict(self.members or table_learners(self.loss, self.random_state))
+        local = self.space is not None and self.meta == "convex"
+        folds = splits(assign_folds(len(X), self.folds, groups=groups, times=times, seed=self.random_state))
+        own = len(folds)
+        units = len(np.unique(groups)) if varies(groups) else own * varies(times)
+        if local and units:
+            folds += splits(assign_folds(len(X), self.folds, seed=self.random_state))
+
+        learners = [*members.values(), *([] if self.space is None else [self._distance()])]
+        jobs = [(learner, *fold) for learner in learners for fold in folds]
+        total = len(jobs) + len(members) * self.refit
+        fitted, answers = self._run(X, y, jobs, progress, 0, total)
+        held_out = np.concatenate(answers).reshape(len(learners), -1).T
+        self.held_out_rows_ = np.concatenate([rows for _, rows in folds])
+        self.held_out_distance_ = np.zeros(len(held_out)) if self.space is None else held_out[:, -1]
+        self.held_out_members_ = dict(zip(members, held_out.T, strict=False))
+        held_out, truth = held_out[:, : len(members)], y[self.held_out_rows_]
+
+        blend = self._weigh(held_out, truth, units if local else None)
+        self.held_out_ = blend.combine(held_out, self.held_out_distance_)
+        kept = np.flatnonzero(blend.weights.any(axis=0) | (self.meta == "linear"))
+        if self.refit:
+            jobs = [(learners[k], np.arange(len(X)), np.arange(1)) for k in kept]
+            models = [[model] for model in self._run(X, y, jobs, progress, total - len(kept), total)[0]]
+        else:
+            models = [fitted[k * len(folds) :][:own] for k in kept]
+        self.members_ = {list(members)[k]: each for k, each in zip(kept, models, strict=True)}
+        self.distance_ = None if self.space is None else self._distance().fit(X, y)
+        self.blend_ = replace(blend, weights=blend.weights[:, kept])
+        return self
+
+    def predict(self, X: Any) -> Floats:
+        members = np.column_stack(list(self.predict_members(X).values()))
+        X = np.asarray(X, float)
+        return self.blend_.combine(members, self.distance_.predict(X) if self.distance_ else np.zeros(len(X)))
+
+    def predict_members(self, X: Any) -> dict[str, Floats]:
+        check_is_fitted(self)
+        X = validate_data(self, X, dtype=float, ensure_all_finite="allow-nan", reset=False)
+        return {
+            name: np.mean([np.ravel(model.predict(X)) for model in models], axis=0, dtype=float)
+            for name, models in self.members_.items()
+        }
+
+    def to_step(self) -> Blend:
+        members = [
+            weighted_sum([to_step(model) for model in models], np.full(len(models), 1 / len(models)))
+            for models in self.members_.values()
+        ]
+        return replace(
+            self.blend_, members=Join(members), distance=self.distance_ and to_step(self.distance_)
+        )
+
+    def _distance(self) -> Any:
+        return make_pipeline(self.space, _Distance())
+
+    def _run(
+        self, X: Floats, y: Floats, jobs: list[Any], progress: Any, done: int, total: int
+    ) -> tuple[list[Any], list[Floats]]:
+        models, answers = [], []
+        work = (delayed(_fit)(learner, X, y, train, test) for learner, train, test in jobs)
+        for model, answer in Parallel(self.n_jobs, return_as="generator")(work):
+            models.append(model)
+            answers.append(answer)
+            if progress:
+                progress(done + len(models), total)
+        return models, answers
+
+    def _weigh(self, members: Floats, y: Floats, units: int | None) -> Blend:
+        """`units` is the number of groups or blocks behind the held-out rows, if weights follow distance."""
+        if self.meta == "linear":
+            *slopes, bias = np.linalg.lstsq(np.column_stack([members, np.ones(len(y))]), y)[0]
+            return Blend(Join([]), np.array([slopes, slopes]), float(bias))
+        errors = members - y[:, None]
+        if units is None:
+            return Blend(Join([]), np.tile(self._convex(errors, np.ones(len(y))), (2, 1)), 0.0)
+        # The shuffled folds come last. They show how far apart the training rows usually are.
+        near = float(np.quantile(self.held_out_distance_[-len(y) // (2 if units else 1) :], 0.75)) + 1e-6
+        remote = np.interp(self.held_out_distance_, (near, 2 * near), (0, 1))
+        trust = units / (units + GROUPS_TO_TRUST)
+        far = trust * self._convex(errors, remote + 1e-6) + (1 - trust) / members.shape[1]
+        return Blend(Join([]), np.array([self._convex(errors, 1 - remote), far]), 0.0, None, near, 2 * near)
+
+    def _convex(self, errors: Floats, importance: Floats) -> Floats:
+        """Absolute loss is reached by reweighting the squared one."""
+        errors = errors / (np.abs(errors).mean() or 1)
+        emphasis = importance
+        for _ in range(20 if self.loss == "absolute" else 1):
+            rows = errors * np.sqrt(emphasis / emphasis.sum())[:, None]
+            # As the weights sum to one, the blend's error is the blend of the errors: only the ratios matter.
+            system = np.vstack(
+                [np.linalg.qr(rows, mode="r"), 1e-6 * np.eye(rows.shape[1]), np.ones(rows.shape[1])]
+            )
+            weights: Floats = nnls(system, np.eye(len(system))[-1])[0]
+            weights /= weights.sum()
+            emphasis = importance / (np.abs(errors @ weights) + 0.01)
+        weights[weights < min(LEAST_WEIGHT, weights.max())] = 0
+        return weights / float(weights.sum())
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+
+def _fit(learner: Any, X: Floats, y: Floats, train: Ints, test: Ints) -> tuple[Any, Floats]:
+    with threadpool_limits(1):  # sums in another order would give another model
+        model = clone(learner).fit(X[train], y[train])
+        return model, np.ravel(model.predict(X[test]))
+
+
+class _Distance(BaseEstimator):  # type: ignore[misc]
+    """Predicts the distance to the nearest training row, in units of the distance between typical rows."""
+
+    MAX_ROWS = 4000
+
+    def fit(self, X: Floats, y: Any = None) -> Self:
+        self.factor_ = 1 / (np.sqrt(2 * X.var(axis=0).sum()) or 1)
+        rows = np.random.default_rng(0).permutation(len(X))[: self.MAX_ROWS]
+        self.nearest_ = Nearest(X[rows])
+        return self
+
+    def predict(self, X: Floats) -> Any:
+        return np.concatenate([self.nearest_(block)[:, 0] for block in in_blocks(X)]) * self.factor_
+
+    def to_step(self) -> Step:
+        return weighted_sum([self.nearest_], [self.factor_])

@@ -1,0 +1,3 @@
+from .spectral import train_spectral
+
+__all__ = ["train_spectral"]

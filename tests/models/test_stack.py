@@ -1,0 +1,62 @@
+import numpy as np
+import pytest
+from sklearn.dummy import DummyRegressor
+from sklearn.linear_model import Ridge
+from sklearn.preprocessing import StandardScaler
+from sklearn.tree import DecisionTreeRegressor
+
+from smc_stream.models import Stack, export
+
+RNG = np.random.default_rng(0)
+MEMBERS = {"line": Ridge(1e-6), "memory": DecisionTreeRegressor(random_state=0)}
+
+# Each group sits at one point and has an offset of its own, which only a leak can predict.
+GROUP = np.arange(300) // 10
+X = RNG.normal(size=(30, 2))[GROUP] + RNG.normal(0, 0.01, (300, 2))
+Y = 5 * X[:, 0] + RNG.normal(size=30)[GROUP]
+
+
+def weights(stack, row=0):
+    return dict(zip(stack.members_, stack.blend_.weights[row], strict=True))
+
+
+@pytest.mark.parametrize("related", [{"groups": GROUP}, {"times": GROUP * 100 + np.arange(300)}], ids=list)
+def test_folds_keep_related_rows_together(related):
+    assert weights(Stack(MEMBERS).fit(X, Y))["memory"] > 0.8
+    assert weights(Stack(MEMBERS).fit(X, Y, **related))["line"] > 0.7
+
+
+def test_near_rows_trust_the_member_that_interpolates_and_distant_ones_do_not():
+    stack = Stack(MEMBERS, space=StandardScaler()).fit(X, Y, GROUP)
+    assert weights(stack, 0)["memory"] > 0.9
+    assert weights(stack, 1)["line"] > 0.6
+    assert np.abs(export(stack, 3 * X).predict(X) - Y).mean() < 0.1
+
+
+def test_absolute_loss_picks_the_median_and_squared_loss_the_mean():
+    y = RNG.exponential(size=300) ** 2
+    members = {"mean": DummyRegressor(), "median": DummyRegressor(strategy="median")}
+    assert weights(Stack(members, loss="absolute").fit(X, y))["median"] > 0.9
+    assert weights(Stack(members, loss="squared").fit(X, y))["mean"] > 0.9
+
+
+def test_without_refit_the_folds_are_averaged_under_a_linear_meta_learner():
+    stack = Stack({"weak": Ridge(1000)}, meta="linear", refit=False).fit(X, 5 * X[:, 0] + 3)
+    assert len(stack.members_["weak"]) == 5
+    assert stack.blend_.weights[0, 0] > 2  # undoes the shrinkage, which convex weights cannot
+    assert np.corrcoef(export(stack, X).predict(X), X[:, 0])[0, 1] > 0.95
+
+
+def test_the_default_members_take_gaps_count_their_fits_and_repeat_exactly():
+    rows = RNG.normal(size=(1000, 6))
+    y = np.abs(rows[:, 0]) + rows[:, 1]
+    rows[:, 2:] = np.where(RNG.random((1000, 4)) < 0.3, np.nan, rows[:, 2:])
+    rows[:, 5] = np.nan
+    calls = []
+    first, second = (
+        export(Stack(loss="absolute", folds=2).fit(rows, y, progress=lambda *fits: calls.append(fits)), rows)
+        for _ in range(2)
+    )
+    assert first.to_bytes() == second.to_bytes()
+    assert np.abs(first.predict(rows) - y).mean() < 0.2
+    assert (calls[0], calls[-1]) == ((1, 9), (9, 9))
