@@ -1,7 +1,20 @@
 """The farm's settings."""
 
-from smc_stream.config.farm import Device, Farm, load_farm
+from smc_stream.config.device import Device
+from smc_stream.config.farm import Farm
 from smc_stream.config.field import Field
+from smc_stream.config.loading import FarmFile, load_farm, parse_farm
+from smc_stream.config.profile import Profile
 from smc_stream.config.setup import DeviceSetup, FieldSetup
 
-__all__ = ["Device", "DeviceSetup", "Farm", "Field", "FieldSetup", "load_farm"]
+__all__ = [
+    "Device",
+    "DeviceSetup",
+    "Farm",
+    "FarmFile",
+    "Field",
+    "FieldSetup",
+    "Profile",
+    "load_farm",
+    "parse_farm",
+]

@@ -1,32 +1,127 @@
-"""farm.toml: the registry of fields and devices."""
+"""The registry of fields and devices, and the questions that it answers."""
 
-import tomllib
-from pathlib import Path
+from collections import defaultdict
+from datetime import UTC, tzinfo
+from functools import cached_property
+from itertools import pairwise
+from typing import NamedTuple
 
-import msgspec
-from msgspec import Struct
+from msgspec import Struct, structs
 
-from smc_stream.config.field import Field
-from smc_stream.errors import InputError
+from smc_stream.config.device import DateOrder, Device, Name, Placement, spell_eui, zone
+from smc_stream.config.field import Field, check_time_zone
+from smc_stream.config.profile import Profile, built_in
+from smc_stream.config.setup import DeviceSetup, FieldSetup
+from smc_stream.config.spelling import unknown
+from smc_stream.times import from_datetime
 
-
-class Device(Struct, frozen=True, forbid_unknown_fields=True):
-    """A `[devices.NAME]` table."""
-
-    field: str | None = None
-    depth_cm: float | None = None
-
-
-class Farm(Struct, frozen=True, forbid_unknown_fields=True):
-    fields: dict[str, Field] = {}
-    devices: dict[str, Device] = {}
+_ALWAYS = 2**62
 
 
-def load_farm(path: Path | None) -> Farm:
-    """Read farm.toml. Without a path, everything takes its default."""
-    if path is None:
-        return Farm()
-    try:
-        return msgspec.convert(tomllib.loads(path.read_text(encoding="utf-8-sig")), Farm)
-    except (OSError, ValueError, msgspec.ValidationError) as error:
-        raise InputError(f"{path}: {error}") from None
+class Period(NamedTuple):
+    """A stretch of time, with its end left out, through which a device's placement holds."""
+
+    start: int
+    end: int
+    device: str
+    placement: Placement
+
+
+class Farm(Struct, frozen=True, forbid_unknown_fields=True, dict=True):
+    """All of farm.toml."""
+
+    fields: dict[Name, Field] = {}
+    devices: dict[Name, Device] = {}
+    profiles: dict[str, Profile] = {}
+    time_zone: str | None = None
+    date_order: DateOrder | None = None
+
+    def __post_init__(self) -> None:
+        if self.time_zone is not None:
+            check_time_zone(self.time_zone)
+        for name, periods in self.periods.items():
+            for period in periods:
+                profile = period.placement.profile
+                if profile is not None and profile not in self.all_profiles:
+                    raise ValueError(f"devices.{name}: {unknown('profile', profile, self.all_profiles)}")
+            for earlier, later in pairwise(periods):
+                if later.start < earlier.end:
+                    raise ValueError(f"{earlier.device} and {later.device} have the eui {name} at one time")
+
+    def setup(self, field: str) -> FieldSetup:
+        """What the pipeline needs to know about a field, listed or not."""
+        settings = self.fields.get(field) or Field()
+        if settings.time_zone is None and self.time_zone is not None:
+            settings = structs.replace(settings, time_zone=self.time_zone)
+        # A device without a field of its own may name any field in its records.
+        devices = self._device_setups.get(None, {}) | self._device_setups.get(field, {})
+        return FieldSetup(settings, dict(sorted(devices.items())))
+
+    def period(self, name: str, time: int) -> Period | None:
+        """The device that had this name or EUI at that time."""
+        return next((p for p in self.periods.get(name, ()) if p.start <= time < p.end), None)
+
+    def zone(self, device: str, field: str = "", option: str | None = None) -> tzinfo | None:
+        """The zone of a device's clock: its own, else the command's option, its field's, or the farm's."""
+        listed = self.devices.get(device)
+        home = self.fields.get(field or (listed and listed.field) or device)
+        name = (listed and listed.time_zone) or option or (home and home.time_zone)
+        if not name and len(shared := {self.fields[f].time_zone for f in self.users.get(device, ())}) == 1:
+            name = shared.pop()
+        return zone(name) if (name := name or self.time_zone) else None
+
+    def order_of_dates(self, device: str) -> DateOrder | None:
+        listed = self.devices.get(device)
+        return (listed and listed.date_order) or self.date_order
+
+    @cached_property
+    def all_profiles(self) -> dict[str, Profile]:
+        return built_in() | self.profiles
+
+    @cached_property
+    def profiled(self) -> frozenset[str]:
+        """The names and EUIs of devices that have a profile at some time."""
+        return frozenset(name for name, ps in self.periods.items() if any(p.placement.profile for p in ps))
+
+    @cached_property
+    def users(self) -> dict[str, list[str]]:
+        """The fields that use each device's weather."""
+        users = defaultdict(list)
+        for name, field in self.fields.items():
+            if field.weather is not None:
+                users[field.weather].append(name)
+        return dict(users)
+
+    @cached_property
+    def periods(self) -> dict[str, list[Period]]:
+        """In order of time, under each device's name and under each EUI in upper and lower case."""
+        by_name = {name: self._history(name, device) for name, device in self.devices.items()}
+        by_eui = defaultdict(list)
+        for period in sorted((p for ps in by_name.values() for p in ps), key=lambda p: p.start):
+            if eui := period.placement.eui and spell_eui(period.placement.eui):
+                by_eui[eui].append(period)
+        return by_eui | {eui.lower(): periods for eui, periods in by_eui.items()} | by_name
+
+    def _history(self, name: str, device: Device) -> list[Period]:
+        periods = [Period(-_ALWAYS, _ALWAYS, name, device)]
+        for change in device.changes:
+            moment, last = change.moment(), periods.pop()
+            start = from_datetime(moment.replace(tzinfo=moment.tzinfo or self.zone(name) or UTC))
+            if start <= last.start:
+                raise ValueError(f"devices.{name}: list its changes from the earliest to the latest")
+            merged = {
+                key: getattr(last.placement if getattr(change, key) is None else change, key)
+                for key in Placement.__struct_fields__
+            }
+            periods += [last._replace(end=start), Period(start, _ALWAYS, name, Placement(**merged))]
+        return periods
+
+    @cached_property
+    def _device_setups(self) -> dict[str | None, dict[str, DeviceSetup]]:
+        setups: dict[str | None, dict[str, DeviceSetup]] = defaultdict(dict)
+        for name, device in self.devices.items():
+            if (setup := device.setup()) != DeviceSetup():
+                homes = {period.placement.field for period in self.periods[name]}
+                for field in homes.union(self.users.get(name, ())):
+                    setups[field][name] = setup
+        return dict(setups)

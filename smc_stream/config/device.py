@@ -1,0 +1,117 @@
+"""A device's settings, and how they change when it is moved or swapped."""
+
+import re
+from datetime import UTC, datetime, timedelta, timezone, tzinfo
+from functools import lru_cache
+from typing import Annotated, Any, Literal
+from zoneinfo import ZoneInfo
+
+import msgspec
+from msgspec import Meta, Struct
+
+from smc_stream.config.field import check_time_zone
+from smc_stream.config.profile import Depth, Polynomial
+from smc_stream.config.setup import DeviceSetup
+from smc_stream.config.spelling import unknown
+from smc_stream.config.units import UNITS, linear
+
+MAX_NAME = 200
+Name = Annotated[str, Meta(min_length=1, max_length=MAX_NAME)]
+DateOrder = Literal["day-first", "month-first"]
+Wavelength = Annotated[float, Meta(ge=100, le=25_000)]
+
+_CALIBRATED = UNITS.keys() - {"depth_cm", "period_h", "reflectance"}
+
+
+@lru_cache(maxsize=256)
+def zone(name: str) -> tzinfo:
+    """A named zone, or a fixed offset such as UTC-6 for a logger that ignores summer time."""
+    if fixed := re.fullmatch(r"(?:UTC|GMT)? ?([+-])(1[0-4]|0?\d)(?::?([0-5]\d))?", name, re.IGNORECASE):
+        sign, hours, minutes = fixed.groups()
+        return timezone(int(f"{sign}1") * timedelta(hours=int(hours), minutes=int(minutes or 0)))
+    if name.upper() in ("UTC", "Z"):
+        return UTC
+    check_time_zone(name)
+    return ZoneInfo(name)
+
+
+def spell_eui(text: str) -> str | None:
+    """Sixteen hexadecimal digits in upper case, or None if `text` is no EUI."""
+    digits = text.upper().removeprefix("EUI-").replace("-", "").replace(":", "").replace(" ", "")
+    return digits if re.fullmatch("[0-9A-F]{16}", digits) else None
+
+
+class Steps(Struct, frozen=True, forbid_unknown_fields=True):
+    """Evenly spaced wavelengths, both ends included."""
+
+    first: Wavelength
+    last: Wavelength
+    step: Annotated[float, Meta(gt=0)]
+
+    def __post_init__(self) -> None:
+        count = (self.last - self.first) / self.step
+        if not 1 <= count <= 100_000 or abs(count - round(count)) > 1e-6:
+            raise ValueError("whole steps must lead from first up to last")
+
+
+class Placement(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
+    """The settings that can change on a date."""
+
+    field: Name | None = None
+    depth_cm: Depth | None = None
+    eui: str | None = None
+    profile: str | None = None
+    calibration: dict[str, Polynomial] | None = None
+
+    def __post_init__(self) -> None:
+        if self.eui is not None and spell_eui(self.eui) is None:
+            raise ValueError(f"the eui {self.eui!r} is not 16 hexadecimal digits")
+        for name in (self.calibration or {}).keys() - _CALIBRATED:
+            raise ValueError(unknown("calibration key", name, _CALIBRATED))
+
+
+class Change(Placement, frozen=True, forbid_unknown_fields=True, kw_only=True):
+    """A `[[devices.NAME.changes]]` table. What it leaves out stays as it was."""
+
+    start: Any = msgspec.field(name="from")  # TOML's date or date-time, or either as text
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.moment()
+
+    def moment(self) -> datetime:
+        try:
+            return datetime.fromisoformat(str(self.start))
+        except ValueError:
+            raise ValueError(f"from must be a date such as 2026-05-01, not {self.start!r}") from None
+
+
+class Device(Placement, frozen=True, forbid_unknown_fields=True, kw_only=True):
+    """A `[devices.NAME]` table."""
+
+    changes: tuple[Change, ...] = ()
+    files: str | None = None
+    time_zone: str | None = None
+    date_order: DateOrder | None = None
+    wavelengths_nm: tuple[Wavelength, ...] | Steps | None = None
+    reflectance_unit: str = "fraction"
+    silent_after_h: Annotated[float, Meta(gt=0, le=100_000)] | None = None
+    battery_low_v: Annotated[float, Meta(ge=0, le=1000)] | None = None
+    outdoor: bool = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.time_zone is not None:
+            zone(self.time_zone)
+        linear("reflectance", self.reflectance_unit)
+        if len(set(axis := self.axis())) < len(axis):
+            raise ValueError("wavelengths_nm names a wavelength twice")
+
+    def axis(self) -> tuple[float, ...]:
+        if not isinstance(steps := self.wavelengths_nm, Steps):
+            return steps or ()
+        count = round((steps.last - steps.first) / steps.step) + 1
+        return tuple(round(steps.first + steps.step * band, 6) for band in range(count))
+
+    def setup(self) -> DeviceSetup:
+        return DeviceSetup(**{name: getattr(self, name) for name in DeviceSetup.__struct_fields__})

@@ -1,0 +1,86 @@
+"""Reads farm.toml, and reads it again when it changes."""
+
+import logging
+import re
+import tomllib
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+from msgspec import Struct
+
+from smc_stream.config.device import Change, Device, Steps
+from smc_stream.config.farm import Farm
+from smc_stream.config.field import Field
+from smc_stream.config.profile import Profile, Value
+from smc_stream.config.spelling import unknown
+from smc_stream.errors import InputError
+
+log = logging.getLogger(__name__)
+
+_Table = TypeVar("_Table", bound=Struct)
+_SECTIONS: dict[str, type[Struct]] = {"fields": Field, "devices": Device, "profiles": Profile}
+_INNER: dict[str, type[Struct]] = {"changes": Change, "values": Value, "wavelengths_nm": Steps}
+
+
+def load_farm(path: Path | None) -> Farm:
+    """Read farm.toml. Without a path, everything takes its default."""
+    if path is None:
+        return Farm()
+    try:
+        return parse_farm(path.read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError, RecursionError) as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def parse_farm(text: str) -> Farm:
+    document = tomllib.loads(text)
+    # One table at a time, because msgspec's errors leave out the table's name.
+    for section, kind in _SECTIONS.items():
+        if isinstance(tables := document.get(section), dict):
+            document[section] = {name: _convert(t, kind, f"{section}.{name}") for name, t in tables.items()}
+    return _convert(document, Farm, "")
+
+
+def _convert(table: Any, kind: type[_Table], place: str) -> _Table:
+    try:
+        return msgspec.convert(table, kind)
+    except msgspec.ValidationError as error:
+        problem, _, inner = str(error).partition(" - at `$")
+        inner = inner.rstrip("`")
+        if key := re.fullmatch(r"Object contains unknown field `(.*)`", problem, re.DOTALL):
+            owner = _INNER.get(re.sub(r"[\W\d]", "", inner), kind)
+            problem = unknown("key", key[1], owner.__struct_encode_fields__)
+        place = f"{place}{inner}".lstrip(".")
+        raise InputError(f"{place}: {problem}" if place else problem) from None
+
+
+class FarmFile:
+    """farm.toml for a service that keeps running. A faulty edit is logged, and the last good one stays."""
+
+    def __init__(self, path: Path | None) -> None:
+        self._path = path
+        self._seen = self._stamp()
+        self._farm = load_farm(path)
+
+    def current(self) -> Farm:
+        """The same object for as long as the file is unchanged. Costs one `stat`."""
+        if (stamp := self._stamp()) != self._seen:
+            self._seen = stamp
+            try:
+                farm = load_farm(self._path)
+            except InputError as error:
+                log.error("keeping the previous configuration: %s", error)
+            else:
+                # An editor empties the file before it writes, so an empty or moving one is not believed.
+                if stamp and stamp[0] and stamp == self._stamp():
+                    self._farm = farm
+                    log.info("read %s again", self._path)
+        return self._farm
+
+    def _stamp(self) -> tuple[int, ...] | None:
+        try:
+            status = self._path.stat() if self._path else None
+        except OSError:
+            return None
+        return status and (status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino)

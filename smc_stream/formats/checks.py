@@ -1,0 +1,125 @@
+"""What every record must satisfy, whatever its format, and the sorting of values into kinds."""
+
+from collections.abc import Iterator
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from smc_stream.formats.problems import Unusable
+from smc_stream.records import BATTERY, MAX_BANDS, SOIL_VALUES, Batch, Bools, Floats, Ints, Kind
+from smc_stream.times import DAY, to_iso
+
+EARLIEST = 4018 * DAY  # 1981: clocks that were never set start in 1970 or, with GPS, in 1980
+MAX_AHEAD = DAY  # more than any mistake of time zone
+MAX_OUTLOOK = 366 * DAY
+MAX_DEPTH_CM = 10_000
+
+_WEATHER = slice(len(SOIL_VALUES), None)
+_LAST = 2_900_000 * DAY  # the last that can be printed
+
+
+def faults(batch: Batch, arrival: Ints | int) -> dict[int, Unusable]:
+    """The rows that cannot be used, each with its first problem."""
+    found: dict[int, Unusable] = {}
+    for row, cause, reason in _faults(batch, arrival):
+        found.setdefault(row, Unusable(cause, reason, batch.device[row]))
+    return found
+
+
+def _faults(batch: Batch, arrival: Ints | int) -> Iterator[tuple[int, str, str]]:
+    for row in _rows(batch.time < EARLIEST):
+        yield row, "old_time", f"the time {_show(batch.time[row])} is before 1981; set the device's clock"
+    for row in _rows(batch.time > arrival + MAX_AHEAD):
+        yield (
+            row,
+            "future_time",
+            f"the time {_show(batch.time[row])} is in the future; set the device's clock",
+        )
+    for row in _rows((batch.depth_cm < 0) | (batch.depth_cm > MAX_DEPTH_CM)):
+        yield row, "bad_depth", f"depth_cm must be a number from 0 to {MAX_DEPTH_CM}, counted downwards"
+    if np.count_nonzero(outlook := batch.valid_time != 0):
+        ends = batch.valid_time
+        for row in _rows(outlook & ((ends < EARLIEST) | (np.abs(ends - batch.time) > MAX_OUTLOOK))):
+            yield row, "bad_outlook", f"valid_time {_show(ends[row])} is over a year from the outlook's time"
+        for row in _rows(outlook & ~((batch.period_h > 0) & (batch.period_h <= 744))):
+            yield row, "bad_outlook", "an outlook needs period_h, the hours that it covers: up to 744"
+        soil = ~np.isnan(batch.values[:, :BATTERY]).all(axis=1) | batch.reflectance.astype(bool)
+        for row in _rows(outlook & soil):
+            yield row, "bad_outlook", "a record with valid_time is an outlook, which holds only weather"
+    joined = b"".join(spectra := batch.reflectance.tolist())
+    if joined and np.count_nonzero(np.frombuffer(joined, "<f4") > 1.5):
+        for row, spectrum in enumerate(spectra):
+            if is_percent(np.frombuffer(spectrum, "<f4")):
+                yield row, "reflectance_unit", PERCENT_REFLECTANCE
+
+
+PERCENT_REFLECTANCE = (
+    "most of the reflectance is above 1.5, as if in percent, but it must be a fraction from 0 to 1; "
+    'divide it by 100, or give the device reflectance_unit = "%" in farm.toml'
+)
+
+
+def is_percent(spectrum: NDArray[np.floating]) -> bool:
+    """Noise takes some bands past 1.5, but never most of them."""
+    return bool(2 * np.count_nonzero((spectrum > 1.5) & (spectrum < np.inf)) > np.count_nonzero(spectrum > 0))
+
+
+def _rows(mask: Bools) -> list[int]:
+    rows: list[int] = mask.nonzero()[0].tolist()
+    return rows
+
+
+def _show(time: int) -> str:
+    return to_iso(min(max(time, -700_000 * DAY), _LAST))
+
+
+@lru_cache(maxsize=64)
+def rising(wavelengths_nm: bytes) -> tuple[bytes, Ints | None]:
+    """Check an axis of float64. Return it rising, and the order that makes it so unless it already is."""
+    axis: Floats = np.frombuffer(wavelengths_nm, "<f8", len(wavelengths_nm) // 8)
+    if not 1 <= len(axis) <= MAX_BANDS or len(wavelengths_nm) % 8:
+        raise Unusable("bad_spectrum", f"a spectrum has 1 to {MAX_BANDS} bands, not {len(axis)}")
+    if (strange := axis[~((axis >= 100) & (axis <= 25_000))]).size:
+        reason = f"{strange[0]:g} is not a wavelength in nanometres, from 100 to 25000"
+        raise Unusable("bad_spectrum", reason)
+    order = np.argsort(axis)
+    if (twice := axis[order][1:][np.diff(axis[order]) == 0]).size:
+        raise Unusable("bad_spectrum", f"the wavelength {twice[0]:g} nm is there twice")
+    return axis[order].tobytes(), None if (np.diff(order) > 0).all() else order
+
+
+def sort_into_kinds(batch: Batch) -> tuple[Batch, Ints | None]:
+    """Give each row its kind. One with weather and more becomes two records, and one with nothing none.
+
+    Also returns the row that each record came from, unless they are one to one. Uses `batch` up.
+    """
+    present = batch.values == batch.values
+    # A matrix product is the quickest `any` along short rows.
+    found = present.view(np.uint8) @ _WEIGHTS
+    spectrum = batch.reflectance.astype(bool)
+    weather, soil = found >= 16, (found & 14).astype(bool) | spectrum
+    batch.kind = np.where(spectrum, _SPECTRUM, weather.view(np.int8))
+    if np.count_nonzero(weather):
+        batch.kind[batch.valid_time != 0] = Kind.OUTLOOK
+    counts = (weather & soil).view(np.int8) + (found.astype(bool) | spectrum)
+    counts[(batch.valid_time != 0) & ~weather] = 0
+    origin = None
+    if np.count_nonzero(counts != 1):
+        batch = batch.keep(origin := np.repeat(np.arange(len(batch)), counts))
+        second = np.flatnonzero(origin[1:] == origin[:-1]) + 1
+        first = second - 1
+        batch.kind[first] = np.where(spectrum[origin[first]], Kind.SPECTRUM, Kind.SOIL)
+        batch.values[first, _WEATHER] = batch.values[second, : _WEATHER.start] = np.nan
+        batch.kind[second], batch.reflectance[second], batch.wavelengths_nm[second] = Kind.WEATHER, b"", b""
+    batch.depth_cm[(batch.kind & 1).view(bool)] = np.nan  # of WEATHER and OUTLOOK
+    return batch, origin
+
+
+_SPECTRUM = np.int8(Kind.SPECTRUM)
+_WEIGHTS = np.array([2] * BATTERY + [1] + [16] * 7, np.uint8)  # soil, the battery, weather
+
+
+def number_parts(owners: Ints) -> Ints:
+    """Count from 0 within each run of records that came from one message or row."""
+    return np.arange(len(owners)) - np.searchsorted(owners, owners)

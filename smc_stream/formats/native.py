@@ -1,0 +1,172 @@
+"""The native record, as a typed object that msgspec fills straight from a well-formed message."""
+
+import struct
+from collections.abc import Sequence
+from datetime import datetime
+from functools import lru_cache
+from itertools import starmap
+from math import nan
+from operator import attrgetter
+from typing import Annotated, Any
+
+import msgspec
+import numpy as np
+from msgspec import Meta, Raw, Struct
+
+from smc_stream.config import Device, Farm
+from smc_stream.config.device import MAX_NAME, Name
+from smc_stream.config.profile import Finite
+from smc_stream.config.units import linear
+from smc_stream.formats.checks import rising
+from smc_stream.formats.numbers import Conversion
+from smc_stream.formats.problems import Unusable, quote
+from smc_stream.records import VALUES, Batch, Floats, Ints, Objects
+
+Time = Annotated[datetime, Meta(tz=True)] | Annotated[float, Meta(ge=1e8, lt=1e11)]  # or seconds since 1970
+
+
+class Record(Struct, forbid_unknown_fields=True, gc=False):
+    """Anything that does not fit, such as a null or a number in quotes, takes the slower `Reader`."""
+
+    time: Time
+    device: Name
+    field: Annotated[str, Meta(max_length=MAX_NAME)] = ""
+    depth_cm: Finite = nan
+    moisture_pct: Finite = nan
+    moisture_grav_pct: Finite = nan
+    soil_temp_c: Finite = nan
+    ec_ds_m: Finite = nan
+    battery_v: Finite = nan
+    rain_mm: Finite = nan
+    irrigation_mm: Finite = nan
+    rain_total_mm: Finite = nan
+    air_temp_c: Finite = nan
+    humidity_pct: Finite = nan
+    solar_w_m2: Finite = nan
+    wind_m_s: Finite = nan
+    valid_time: Time | None = None
+    period_h: Finite = nan
+    reflectance: list[float | None] | bytes = b""  # `pack_spectrum` makes it float32 ...
+    wavelengths_nm: Raw = Raw()  # ... and this float64. Raw, so that a repeated axis is parsed once.
+
+
+class Uplink(Record):
+    """A record that came by radio."""
+
+    frame: int = -1
+    repaired_time: bool = False
+
+
+_numbers = attrgetter("depth_cm", "period_h", *VALUES)
+_pack = struct.Struct(f"{2 + len(VALUES)}d").pack
+_band = Conversion("reflectance")
+
+
+def pack_spectrum(record: Record, axis: bytes, farm: Farm) -> None:
+    """Turn a record's spectrum into the bytes that a batch holds. Without `axis`, use the device's."""
+    device = farm.devices.get(record.device)
+    if not (axis := axis or (_declared_axis(device.wavelengths_nm) if device else b"")):
+        raise Unusable(
+            "bad_spectrum",
+            "reflectance needs wavelengths_nm, on the record or for its device in farm.toml",
+            record.device,
+        )
+    bands = record.reflectance
+    if not isinstance(bands, bytes):
+        try:
+            bands = _packer(len(bands))(*bands)
+        except (struct.error, OverflowError):
+            with np.errstate(over="ignore"):
+                bands = np.array(bands, "<f4").tobytes()
+    if 2 * len(bands) != len(axis):
+        reason = f"reflectance has {len(bands) / 4:g} bands, but wavelengths_nm has {len(axis) / 8:g}"
+        raise Unusable("bad_spectrum", reason, record.device)
+    axis, order = rising(axis)
+    if order is not None:
+        bands = np.frombuffer(bands, "<f4")[order].tobytes()
+    if device and device.reflectance_unit != "fraction":
+        scale = linear("reflectance", device.reflectance_unit)[1]
+        with np.errstate(invalid="ignore"):
+            bands = (np.frombuffer(bands, "<f4").astype(float) * scale).astype("<f4").tobytes()
+    record.reflectance, record.wavelengths_nm = bands, axis  # type: ignore[assignment]
+
+
+@lru_cache(maxsize=64)
+def _packer(bands: int) -> Any:
+    return struct.Struct(f"<{bands}f").pack
+
+
+@lru_cache(maxsize=64)
+def _declared_axis(declared: Any) -> bytes:
+    return np.array(Device(wavelengths_nm=declared).axis(), "<f8").tobytes()
+
+
+@lru_cache(maxsize=16)
+def parse_axis(raw: bytes, is_json: bool) -> bytes:
+    """The float64 of `wavelengths_nm` as it stands in a message."""
+    axis = (msgspec.json if is_json else msgspec.msgpack).decode(raw, type=list[float])
+    return np.array(axis, "<f8").tobytes()
+
+
+def loose_numbers(name: str, items: object) -> list[float | None]:
+    """A list of bands or wavelengths in which anything that is no number is missing."""
+    if not isinstance(items, list):
+        raise Unusable("bad_spectrum", f"{name} must be a list of numbers, not {quote(items)}")
+    try:
+        return msgspec.convert(items, list[float | None])
+    except msgspec.ValidationError:
+        if any(isinstance(item, list | dict) for item in items):
+            raise Unusable("bad_spectrum", f"{name} must be one flat list of numbers") from None
+        return [_band(item) for item in items]
+
+
+def to_batch(records: Sequence[Record], *, spectra: bool, uplinks: bool) -> Batch:
+    """A row per record, with neither its kind nor its origin. The flags say which columns are needed."""
+    size = len(records)
+    numbers: Floats = np.frombuffer(b"".join(starmap(_pack, map(_numbers, records))))
+    numbers = numbers.reshape(size, 2 + len(VALUES))
+    ends = [record.valid_time for record in records]
+    nothing = np.empty(size, object)
+    nothing.fill(b"")
+    zeros = np.zeros(size, np.int64)
+    batch = Batch(
+        kind=np.zeros(size, np.int8),
+        time=_micros([record.time for record in records]),
+        field=_objects([record.field for record in records]),
+        device=_objects([record.device for record in records]),
+        depth_cm=numbers[:, 0] + 0.0,  # which also turns -0 into 0
+        values=numbers[:, 2:].copy(),
+        valid_time=zeros.copy(),
+        period_h=numbers[:, 1] + nan,
+        reflectance=nothing,
+        wavelengths_nm=nothing.copy(),
+        frame=zeros - 1,
+        repaired_time=np.zeros(size, bool),
+        received=zeros,
+        source=nothing,
+        offset=zeros,
+        part=zeros,
+    )
+    if ends.count(None) < size:
+        outlooks = [row for row, end in enumerate(ends) if end is not None]
+        ends_us = _micros([ends[row] for row in outlooks])
+        batch.valid_time[outlooks] = np.where(ends_us == 0, 1, ends_us)  # 0 would mean no outlook
+        batch.period_h[outlooks] = numbers[outlooks, 1]
+    if spectra:
+        batch.reflectance = _objects([record.reflectance or b"" for record in records])
+        batch.wavelengths_nm = _objects([r.wavelengths_nm if r.reflectance else b"" for r in records])
+    if uplinks:
+        batch.frame[:] = [getattr(record, "frame", -1) for record in records]
+        batch.repaired_time[:] = [getattr(record, "repaired_time", False) for record in records]
+    return batch
+
+
+def _micros(times: list[Any]) -> Ints:
+    # A float64 holds the seconds of this century to a quarter of a microsecond.
+    seconds = [time if type(time) is float else time.timestamp() for time in times]
+    micros: Floats = np.rint(np.fromiter(seconds, float, len(seconds)) * 1e6)
+    return micros.astype(np.int64)
+
+
+def _objects(items: Sequence[object]) -> Objects:
+    return np.fromiter(items, object, len(items))

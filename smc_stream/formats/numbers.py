@@ -1,0 +1,64 @@
+"""From what a device or a person wrote to a number in the record's own unit."""
+
+import math
+import re
+from dataclasses import dataclass
+from functools import lru_cache
+
+from smc_stream.config.units import UNITS, linear, spell
+from smc_stream.records import FAILED
+
+SENTINELS = (-9999.0, 7999.0, 655.35, 327.67)
+"""The pipeline flags these, so they are never converted."""
+
+BLANKS = frozenset({"", "-", "--", "\u2013", "\u2014", "na", "n/a", "#n/a", "null", "none", "<na>"})
+"""Ways to say that there is no value. "NaN" is not one: loggers write it for a read that failed."""
+
+_QUANTITY = re.compile(r"([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?) *([^\d.,].*)?", re.ASCII)
+
+
+@dataclass(frozen=True, slots=True)
+class Conversion:
+    """Turns the values of one column or path into those of `name`."""
+
+    name: str
+    unit: str | None = None  # as declared; None for the unit of `name`
+    calibration: tuple[float, ...] | None = None
+    sentinels: tuple[float, ...] = ()
+
+    def __call__(self, raw: object) -> float:
+        """NaN if there is no value, and FAILED if it is no measurement."""
+        unit = self.unit
+        if isinstance(raw, str):
+            text = raw.strip().replace("\u2212", "-")
+            if text.lower() in BLANKS:
+                return math.nan
+            if len(text) > 60 or not (match := _QUANTITY.fullmatch(text)):
+                return FAILED
+            raw = float(match[1])
+            # A unit within the text, as in "23.45 %", is the value's own.
+            if match[2] and not self.calibration and spell(unit := match[2]) not in UNITS[self.name]:
+                return FAILED
+        elif raw is None:
+            return math.nan
+        if isinstance(raw, bool) or not isinstance(raw, int | float) or not abs(raw) < 1e30:
+            return FAILED
+        value = float(raw)
+        if self.sentinels and round(value, 9) in self.sentinels:
+            return FAILED
+        offset, scale = _linear(self.name, unit)
+        if (scale == 1 and not offset and not self.calibration) or value in SENTINELS:
+            return value
+        if self.calibration:
+            value = sum(factor * value**power for power, factor in enumerate(self.calibration))
+        value = round(offset + scale * value, 9)  # so that 0.235 m³/m³ is exactly 23.5%
+        return FAILED if math.isnan(value) else value
+
+    @property
+    def changes_numbers(self) -> bool:
+        return bool(self.calibration or self.sentinels) or _linear(self.name, self.unit) != (0, 1)
+
+
+@lru_cache(maxsize=256)
+def _linear(name: str, unit: str | None) -> tuple[float, float]:
+    return (0, 1) if unit is None else linear(name, unit)

@@ -1,0 +1,70 @@
+"""A message made by `Batch.to_bytes`. It comes from outside, and the pipeline's kernels check no bounds."""
+
+import numpy as np
+from msgspec import structs
+
+from smc_stream.config.device import MAX_NAME
+from smc_stream.errors import InputError
+from smc_stream.formats.checks import rising
+from smc_stream.formats.problems import Unusable
+from smc_stream.records import FAILED, Batch, Kind
+
+MAX_PACKED_BYTES = 128 << 20
+_EMPTY = Batch.of()
+_COLUMNS = [name for name in Batch.__dataclass_fields__ if isinstance(getattr(_EMPTY, name), np.ndarray)]
+
+
+def is_packed(payload: bytes) -> bool:
+    return payload.startswith(b"\xa9smc_batch", 1)
+
+
+def unpack(payload: bytes) -> Batch:
+    """The batch, if its structure is sound. Its rows have still to pass `checks.faults`."""
+    if len(payload) > MAX_PACKED_BYTES:
+        raise Unusable("too_large", f"the batch is larger than {MAX_PACKED_BYTES >> 20} MiB; split it")
+    try:
+        batch = Batch.from_bytes(payload)
+    except (InputError, RecursionError) as error:
+        raise Unusable("bad_batch", ascii(str(error)[:300])[1:-1]) from None
+    if problem := _problem(batch):
+        raise Unusable("bad_batch", f"not a usable batch of records: {problem}")
+    batch.values[np.isinf(batch.values)] = FAILED
+    batch.depth_cm += 0.0
+    batch.repaired_time = batch.repaired_time.view(np.uint8) != 0
+    batch.frame = np.maximum(batch.frame, -1)
+    batch.rejects = [
+        structs.replace(
+            reject,
+            cause=reject.cause[:MAX_NAME],
+            reason=f"{reject.source[:MAX_NAME]}, line {reject.offset}: {reject.reason[:2000]}",
+            field=reject.field[:MAX_NAME],
+            device=reject.device[:MAX_NAME],
+        )
+        for reject in batch.rejects
+    ]
+    return batch
+
+
+def _problem(batch: Batch) -> str | None:
+    if batch.setups or batch.activations:
+        return "only the service itself may send settings and model activations"
+    if any(getattr(batch, name).dtype != getattr(_EMPTY, name).dtype for name in _COLUMNS):
+        return "a column has the wrong type"
+    if ((batch.kind < Kind.SOIL) | (batch.kind > Kind.OUTLOOK)).any():
+        return "it holds a tick or a record of no known kind"
+    if ((batch.kind == Kind.OUTLOOK) != (batch.valid_time != 0)).any():
+        return "outlooks, and only they, have a valid_time"
+    devices = set(batch.device.tolist())
+    if "" in devices or any(len(name) > MAX_NAME for name in devices.union(batch.field.tolist())):
+        return f"a record needs a device, and a name has at most {MAX_NAME} characters"
+    spectra, axes = batch.reflectance.tolist(), batch.wavelengths_nm.tolist()
+    if not set(map(type, spectra)) <= {bytes}:
+        return "a column has the wrong type"
+    sizes = np.fromiter(map(len, spectra), np.int64, len(batch))
+    if ((batch.kind == Kind.SPECTRUM) != (sizes > 0)).any():
+        return "spectra, and only they, have reflectance"
+    if (2 * sizes != np.fromiter(map(len, axes), np.int64, len(batch))).any():
+        return "a spectrum's reflectance and wavelengths differ in length"
+    if any(rising(axis)[1] is not None for axis in set(axes) if axis):
+        return "a spectrum's wavelengths do not rise"
+    return None

@@ -1,0 +1,168 @@
+"""Turns one parsed object into records. This is the general path, for all but plain native records."""
+
+from dataclasses import dataclass, field
+from datetime import tzinfo
+from math import isnan, nan
+from typing import Any
+
+import numpy as np
+
+from smc_stream.config import Farm, Profile
+from smc_stream.config.device import MAX_NAME
+from smc_stream.formats.checks import EARLIEST
+from smc_stream.formats.clock import LocalTimes, parse_time, wall_micros
+from smc_stream.formats.native import Record, Uplink, loose_numbers, pack_spectrum
+from smc_stream.formats.payloads import ABSENT, Found, follow, read_by_name, read_by_profile
+from smc_stream.formats.problems import Unusable, listing, quote
+from smc_stream.records import VALUES
+from smc_stream.times import DAY, SECOND
+
+
+@dataclass
+class Reader:
+    """The context of a message. One reader serves a whole file, so that its rows settle local times."""
+
+    farm: Farm
+    time_zone: str | None = None
+    device: str = ""  # for records that name none
+    received: int = 0
+    hint: str = ""
+    default_zone: tzinfo | None = None
+    local_times: LocalTimes = field(default_factory=LocalTimes)
+    used: dict[str, str] = field(default_factory=dict)  # how the last object's paths were read
+
+    def find(self, document: dict[Any, Any]) -> tuple[Found, Profile | None]:
+        """Read an object by its device's profile, if it has one, and then by the record's names."""
+        found = Found()
+        device, profile = self._identify(document)
+        if profile:
+            read_by_profile(document, profile, found)
+        read_by_name(document, found, profile if found.measured() or (profile and profile.ignore) else None)
+        if device:
+            found.others["device"] = device
+        self.used = found.used
+        return found, profile
+
+    def read(self, document: dict[Any, Any]) -> list[Record]:
+        """The records of a plain object; none if all its values are null."""
+        found, profile = self.find(document)
+        others = found.others
+        device = name("device", others.get("device") or others.get("station") or self.device)
+        if not found.measured():
+            if profile and any(follow(document, path) is not ABSENT for path in profile.ignore):
+                return []
+            raise Unusable(
+                "no_values",
+                f"none of {listing(list(document))} is a measurement; use names such as moisture_pct, "
+                "or give the device a profile in farm.toml",
+                device,
+            )
+        if not device:
+            raise Unusable("no_device", "the record names no device; add one under the key device")
+        if "date" in others:
+            others["time"] = " ".join(str(others[key]) for key in ("date", "time") if key in others)
+        if "time" in others:
+            return self.records(found, device, self.time(others["time"], device, found))
+        if profile and not profile.time and self.received:  # a device without a clock
+            return self.records(found, device, self.received)
+        raise Unusable("no_time", "the record has no time; add one such as 2026-05-01T14:30:00Z", device)
+
+    def _identify(self, document: dict[Any, Any]) -> tuple[str, Profile | None]:
+        """The listed device that sent an object, and its profile."""
+        farm = self.farm
+        if not farm.devices and not farm.profiles:
+            return "", None
+        names = [document.get("device")]
+        if names[0] is None:
+            for profile in farm.profiles.values():
+                if profile.device and (named := follow(document, profile.device)) is not ABSENT:
+                    if not self._profile(str(named), document):
+                        return "", profile
+                    names.append(named)
+            names += [document.get("device_id"), *reversed(self.hint.split("/")), self.device]
+            unnamed = not any(str(key).lower() == "device" for key in document)
+            names = [name for name in names if unnamed and name is not None]
+            if document.get("device_id") is not None:
+                names = names[:1]
+        listed = next((name for name in map(str, names) if name in farm.periods), "")
+        return listed, self._profile(listed, document)
+
+    def _profile(self, device: str, document: dict[Any, Any]) -> Profile | None:
+        if not (periods := self.farm.periods.get(device)):
+            return None
+        period = periods[-1]
+        if len(periods) > 1:
+            try:
+                time = wall_micros(parse_time(document.get("time")))
+            except Unusable:
+                time = self.received or period.start
+            period = self.farm.period(device, time) or period
+        return self.farm.all_profiles.get(period.placement.profile or "")
+
+    def time(self, value: object, device: str, found: Found, key: str = "time") -> int:
+        try:
+            moment = parse_time(value, self.farm.order_of_dates(device))
+            wall = wall_micros(moment)
+            if moment.tzinfo or not EARLIEST < wall < 100_000 * DAY:
+                return wall
+            home = name("field", found.others.get("field", ""))
+            depths = tuple(str(numbers.get("depth_cm", depth)) for depth, numbers in found.numbers.items())
+            other = str(found.others.get("valid_time" if key == "time" else "time"))
+            weather = any(found.has(value) for value in VALUES[5:])
+            series = (key, home, device, depths, weather, other)
+            local = self.farm.zone(device, home, self.time_zone) or self.default_zone
+            return self.local_times.place(wall, local, series, self.received)
+        except Unusable as problem:
+            problem.device = device
+            raise
+
+    def records(
+        self, found: Found, device: str, time: int, frame: int = -1, repaired: bool = False
+    ) -> list[Record]:
+        """A record for each depth. Values without a depth of their own share one with the spectrum."""
+        others = found.others
+        home = name("field", others.get("field", ""))
+        plain = found.numbers.get(None, {})
+        records: list[Record] = []
+        for depth_cm, numbers in by_depth(found).items():
+            record = Uplink(time / SECOND, device, home, frame=frame, repaired_time=repaired, **numbers)  # type: ignore[arg-type]
+            if depth_cm is not None:
+                record.depth_cm = depth_cm
+            elif others.get("reflectance", []) not in ([], b""):
+                pack_spectrum(record, self._spectrum(record, others), self.farm)
+            if not record.reflectance and all(isnan(numbers.get(value, nan)) for value in VALUES):
+                continue
+            if others.get("valid_time", "") != "":
+                record.valid_time = self.time(others["valid_time"], device, found, "valid_time") / SECOND
+                record.period_h = plain.get("period_h", nan)
+            records.append(record)
+        return records
+
+    def _spectrum(self, record: Record, others: dict[str, Any]) -> bytes:
+        """Put the bands on the record, and return its own axis, if it has one."""
+        bands, axis = others["reflectance"], others.get("wavelengths_nm", [])
+        record.reflectance = bands if isinstance(bands, bytes) else loose_numbers("reflectance", bands)
+        if not isinstance(axis, bytes):
+            return np.array(loose_numbers("wavelengths_nm", axis), "<f8").tobytes()
+        if len(axis) == len(bands) * (1 if isinstance(bands, bytes) else 4) and not len(axis) % 4:
+            with np.errstate(invalid="ignore"):
+                return np.frombuffer(axis, "<f4").astype("<f8").tobytes()
+        return axis
+
+
+def by_depth(found: Found) -> dict[float | None, dict[str, float]]:
+    """The values of each record. The battery of a probe with several depths goes with the first."""
+    groups = {depth: dict(numbers) for depth, numbers in found.numbers.items()}
+    plain = groups.setdefault(None, {})
+    if len(groups) > 1 and "battery_v" in plain and not any(value in plain for value in VALUES[:4]):
+        first = next(numbers for depth, numbers in groups.items() if depth is not None)
+        first["battery_v"] = plain.pop("battery_v")
+    return groups
+
+
+def name(what: str, value: object) -> str:
+    """A device's or field's name, which may have been sent as a whole number."""
+    text = str(value) if type(value) is int and abs(value) < 2**64 else value
+    if isinstance(text, str) and len(text) <= MAX_NAME and text.encode(errors="ignore").decode() == text:
+        return text
+    raise Unusable("bad_name", f"{what} must be text of at most {MAX_NAME} characters, not {quote(value)}")

@@ -1,0 +1,112 @@
+"""Gives each record its field and depth, calibrates it, and copies shared weather to its fields."""
+
+from dataclasses import replace
+from itertools import repeat
+
+import numpy as np
+from msgspec import structs
+
+from smc_stream.config import Farm
+from smc_stream.formats.numbers import SENTINELS
+from smc_stream.records import IRRIGATION, MOISTURE, MOISTURE_GRAV, VALUES, Batch, Floats, Ints, Kind
+
+PARTS_PER_RECORD = 1_000_000
+"""A routed record's part is its own times this, plus its number among the record's copies."""
+
+
+class _Registry:
+    """A farm's placements as columns. The last row stands for every device that is not listed."""
+
+    def __init__(self, farm: Farm) -> None:
+        self.farm = farm
+        periods = [period for name in farm.devices for period in farm.periods[name]]
+        self.rows = {(period.device, period.start): row for row, period in enumerate(periods)}
+        self.by_name = {  # -2 where the row depends on the time
+            name: self.rows[name, found[0].start] if len(found) == 1 and found[0].device == name else -2
+            for name, found in farm.periods.items()
+        }
+        placements = [period.placement for period in periods]
+        self.field = np.array([*(p.field or "" for p in placements), ""], object)
+        self.depth_cm = np.array([*(p.depth_cm for p in placements), None], float)
+        self.calibrated = np.array([*(bool(p.calibration) for p in placements), False])
+        # Highest power first, for Horner's rule; NaN where a value has no calibration.
+        self.polynomials: dict[int, Floats] = {}
+        for row, placement in enumerate(placements):
+            for name, coefficients in (placement.calibration or {}).items():
+                if (column := VALUES.index(name)) not in self.polynomials:
+                    self.polynomials[column] = np.full((len(periods), 8), np.nan)
+                self.polynomials[column][row] = (*coefficients, *[0] * (8 - len(coefficients)))[::-1]
+
+
+_registry = _Registry(Farm())
+
+
+def route(batch: Batch, farm: Farm) -> Batch:
+    """Place records by the registry. What a record says about itself wins. `batch` is left as it was."""
+    global _registry
+    if (registry := _registry).farm is not farm:
+        registry = _registry = _Registry(farm)
+    rows = np.fromiter(map(registry.by_name.get, batch.device.tolist(), repeat(-1)), np.int64, len(batch))
+    devices = batch.device
+    if (dated := np.flatnonzero(rows == -2)).size:
+        devices = devices.copy()
+        for at, time in zip(dated.tolist(), batch.time[dated].tolist(), strict=True):
+            if period := farm.period(devices[at], time):
+                devices[at] = period.device
+            rows[at] = registry.rows[period.device, period.start] if period else -1
+
+    weather = (batch.kind & 1).view(bool)  # WEATHER or OUTLOOK
+    homes = np.where(batch.field.astype(bool), batch.field, registry.field[rows])
+    placed = homes.astype(bool)
+    routed = replace(
+        batch,
+        device=devices,
+        field=np.where(placed, homes, devices),
+        depth_cm=np.where(np.isnan(batch.depth_cm) & ~weather, registry.depth_cm[rows], batch.depth_cm),
+        values=_calibrate(batch.values, rows, registry) if registry.polynomials else batch.values,
+        part=batch.part * PARTS_PER_RECORD,
+        rejects=[structs.replace(reject, part=reject.part * PARTS_PER_RECORD) for reject in batch.rejects],
+    )
+    if farm.users and weather.any():
+        return _share(routed, np.flatnonzero(weather), homes[weather].tolist(), farm)
+    return routed
+
+
+def _calibrate(values: Floats, rows: Ints, registry: _Registry) -> Floats:
+    values = values.copy()
+    listed = np.flatnonzero(registry.calibrated[rows])
+    for column, polynomials in registry.polynomials.items():
+        raw, coefficients = values[listed, column], polynomials[rows[listed]]
+        # A calibration must not turn a fault, such as a dead probe's zero, into a likely value.
+        sound = (np.abs(raw) < 1e9) & ~np.isin(raw, SENTINELS) & ~np.isnan(coefficients[:, 0])
+        if column in (MOISTURE, MOISTURE_GRAV):
+            sound &= (raw > 0) & ((raw <= 100) | (column == MOISTURE_GRAV))
+        calibrated = np.zeros(np.count_nonzero(sound))
+        for coefficient in coefficients[sound].T:
+            calibrated = calibrated * raw[sound] + coefficient
+        values[listed[sound], column] = calibrated.round(9)
+    return values
+
+
+def _share(batch: Batch, weather: Ints, homes: list[str], farm: Farm) -> Batch:
+    """Repeat each weather record for its own field, if it has one, and for each field that uses it."""
+    keys = list(zip(batch.device[weather].tolist(), homes, strict=True))
+    targets = {
+        (device, home): list(dict.fromkeys(filter(None, [home, *farm.users.get(device, ())]))) or [device]
+        for device, home in set(keys)
+    }
+    counts = np.ones(len(batch), np.int64)
+    counts[weather] = [len(targets[key]) for key in keys]
+    shared = batch.keep(np.repeat(np.arange(len(batch)), counts))
+    copy = np.arange(len(shared)) - np.repeat(np.cumsum(counts) - counts, counts)
+    shared.part += copy
+    rows = np.flatnonzero(np.isin(shared.kind, (Kind.WEATHER, Kind.OUTLOOK)))
+    shared.field[rows] = np.array([field for key in keys for field in targets[key]], object)
+
+    # Irrigation that was logged for one field did not fall on its neighbours.
+    away = rows[np.repeat(np.array(homes, object).astype(bool), counts[weather]) & (copy[rows] > 0)]
+    if not np.isnan(shared.values[away, IRRIGATION]).all():
+        shared.values[away, IRRIGATION] = np.nan
+        emptied = away[np.isnan(shared.values[away]).all(axis=1)]
+        return shared.keep(np.delete(np.arange(len(shared)), emptied))
+    return shared

@@ -1,0 +1,68 @@
+"""Reads a table's column of times."""
+
+from collections.abc import Callable, Hashable
+from datetime import tzinfo
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from smc_stream.config.device import DateOrder
+from smc_stream.formats.cells import distinct, stripped
+from smc_stream.formats.checks import EARLIEST
+from smc_stream.formats.clock import LocalTimes, parse_time, utc_offsets, wall_micros
+from smc_stream.formats.problems import Unusable
+from smc_stream.records import Bools, Ints
+from smc_stream.times import DAY
+
+
+class Times(NamedTuple):
+    micros: Ints  # as if in UTC where `local`
+    local: Bools
+    empty: Bools
+    problems: dict[int, Unusable]  # by row
+
+
+def read_times(column: pa.Array, order: Callable[[list[str]], DateOrder | None]) -> Times:
+    cells, places = distinct(column)
+    empty = cells.is_null().to_numpy(zero_copy_only=False)
+    for zone in ("UTC", None):
+        try:
+            pc.cast(cells[:10], pa.timestamp("us", zone))  # a cast that fails is slow, so find out early
+            micros = pc.cast(cells, pa.timestamp("us", zone)).cast(pa.int64()).fill_null(0).to_numpy()
+        except pa.ArrowInvalid:
+            continue
+        return Times(micros[places], ~empty[places] & (zone is None), empty[places], {})
+
+    texts = stripped(cells)
+    settled = order(texts)
+    micros, local, problems = np.zeros(len(texts), np.int64), np.zeros(len(texts), bool), {}
+    for at, text in enumerate(texts):
+        try:
+            if text:
+                moment = parse_time(text, settled)
+                micros[at], local[at] = wall_micros(moment), moment.tzinfo is None
+        except Unusable as problem:
+            problems[at] = problem
+    bad = np.flatnonzero(np.isin(places, list(problems))).tolist()
+    empty = np.array([not text for text in texts], bool)
+    return Times(micros[places], local[places], empty[places], {row: problems[places[row]] for row in bad})
+
+
+def localise(
+    times: Times, rows: Ints, zone: tzinfo | None, clock: LocalTimes, series: Callable[[int], Hashable]
+) -> None:
+    """Move those rows from `zone` to UTC, in place. Only days on which the clocks change go row by row."""
+    rows = rows[(times.micros[rows] > EARLIEST) & (times.micros[rows] < 100_000 * DAY)]
+    if zone is not None:
+        days, places = np.unique(times.micros[rows] // DAY, return_inverse=True)
+        ends = [(utc_offsets(d * DAY, zone)[0], utc_offsets((d + 1) * DAY, zone)[1]) for d in days.tolist()]
+        early, late = np.array(ends, np.int64).reshape(-1, 2)[places].T
+        times.micros[rows[early == late]] -= early[early == late]
+        rows = rows[early != late]
+    for row in rows.tolist() if zone else rows[:1].tolist():
+        try:
+            times.micros[row] = clock.place(int(times.micros[row]), zone, series(row))
+        except Unusable as problem:
+            times.problems[row] = problem

@@ -1,0 +1,262 @@
+"""A table's rows to records."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from datetime import tzinfo
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from smc_stream.config import Farm
+from smc_stream.config.device import MAX_NAME, DateOrder, zone
+from smc_stream.errors import InputError
+from smc_stream.formats import cells
+from smc_stream.formats.cells import Chunk
+from smc_stream.formats.checks import faults, number_parts, sort_into_kinds
+from smc_stream.formats.clock import LocalTimes, date_order, needs_date_order
+from smc_stream.formats.layout import HEAD_LINES, Column, find_layout
+from smc_stream.formats.numbers import Conversion
+from smc_stream.formats.problems import FATAL, Unusable, quote
+from smc_stream.formats.table_times import Times, localise, read_times
+from smc_stream.records import VALUES, Batch, Bools, Floats, Ints, Objects, Reject
+from smc_stream.times import now
+
+
+@dataclass
+class Rows:
+    """A chunk's cells, read."""
+
+    chunk: Chunk
+    numbers: dict[Column, Floats]
+    reflectance: Floats
+    names: dict[str, Objects]  # device, field and group, if the table has them
+    times: dict[str, Times]  # time and valid_time, likewise
+    filled: Bools  # the row has a measurement
+    blank: Bools  # it has nothing at all, or repeats the header
+    problems: dict[int, Unusable]
+
+
+class Table:
+    """Delimited text, from a file or from one sheet of a workbook."""
+
+    def __init__(self, path: Path, blocks: Callable[[], Any], farm: Farm, time_zone: str | None) -> None:
+        self._blocks, self._farm, self._time_zone = blocks, farm, time_zone
+        with closing(blocks()) as opened:
+            self.head = next(opened, b"").decode().split("\n", HEAD_LINES)[:HEAD_LINES]
+        self.layout = find_layout(self.head, path, farm)
+        self._clock = LocalTimes()
+        self._direction = 0
+        self._order: DateOrder | None = None
+        self._order_sought = False
+        self._fractions: dict[int, Ints] = defaultdict(lambda: np.zeros(2, np.int64))
+
+    def batches(self, source: str) -> Iterator[Batch]:
+        """The records, in the order of the rows."""
+        if "time" not in self.layout.texts:
+            raise InputError(
+                "it has no time column; only train, predict and evaluate take rows without times"
+            )
+        for rows in self.rows():
+            yield self._batch(rows, source)
+
+    def rows(self, default_zone: tzinfo | None = None) -> Iterator[Rows]:
+        layout = self.layout
+        for chunk in self._chunks(
+            [*layout.texts.values(), *(c.place for c in layout.columns), *layout.bands]
+        ):
+            yield self._read(chunk, default_zone)
+        for place, (fractions, total) in self._fractions.items():
+            if fractions > 0.9 * total:
+                raise InputError(
+                    f"the column {quote(layout.headers[place])} states no unit, and lies between 0 and 1 "
+                    "as if it were a fraction rather than percent; declare the unit by naming it "
+                    f'"{layout.headers[place]} (m3/m3)" or "{layout.headers[place]} (%)", or in a profile'
+                )
+
+    def _chunks(self, wanted: list[int]) -> Iterator[Chunk]:
+        layout, line = self.layout, 1
+        for block in self._blocks():
+            if line == 1:
+                block = b"".join(block.split(b"\n", layout.skip)[layout.skip :])
+                line += layout.skip
+            if block:
+                width = len(layout.headers)
+                yield cells.split(
+                    block, line, layout.delimiter, width, sorted(set(wanted)), pad=not layout.bands
+                )
+            line += block.count(b"\n")
+
+    def _read(self, chunk: Chunk, default_zone: tzinfo | None) -> Rows:
+        layout, size = self.layout, len(chunk)
+        numbers = {c: cells.numbers(chunk.columns[c.place], c.convert, layout.mark) for c in layout.columns}
+        reflectance = np.empty((size, 0))
+        if layout.bands:
+            joined = pa.concat_arrays([chunk.columns[place] for place in layout.bands])
+            reflectance = cells.numbers(joined, Conversion("reflectance"), layout.mark)
+            reflectance = reflectance.reshape(len(layout.bands), size).T * layout.reflectance_scale
+        filled: Any = ~np.isnan(reflectance).all(axis=1)
+        reflectance[np.isinf(reflectance)] = np.nan
+        for column, values in numbers.items():
+            if column.convert.name in VALUES:
+                filled |= ~np.isnan(values)
+            if column.assumed_percent:
+                likely = values[(values > 0) & (values <= 100)]
+                self._fractions[column.place] += np.array([np.count_nonzero(likely <= 1), len(likely)])
+
+        rows = Rows(chunk, numbers, reflectance, {}, {}, filled, ~filled, {})
+        for name in layout.texts.keys() & {"device", "field", "group"}:
+            rows.names[name] = self._names(rows, name)
+            rows.blank &= ~rows.names[name].astype(bool)
+        for name in sorted(layout.texts.keys() & {"time", "valid_time"}):
+            rows.times[name] = read_times(self._time_cells(chunk, name), self._date_order)
+            rows.blank &= rows.times[name].empty
+        for name, times in rows.times.items():
+            if times.local.any():
+                self._localise(rows, name, default_zone)
+        first = min(chunk.columns)
+        again = pc.equal(chunk.columns[first], layout.headers[first]).fill_null(False)
+        for row in np.flatnonzero(again.to_numpy(zero_copy_only=False)).tolist():
+            if self._is_header(chunk.original(chunk.lines[row])):
+                rows.blank[row], rows.filled[row] = True, False
+        for times in rows.times.values():
+            rows.problems |= {row: problem for row, problem in times.problems.items() if not rows.blank[row]}
+        for row, problem in rows.problems.items():
+            if problem.cause in FATAL:
+                raise InputError(f"line {chunk.lines[row]}: {problem}")
+        return rows
+
+    def _is_header(self, line: bytes) -> bool:
+        headers = self.layout.headers
+        again = cells.split_line(line.decode(), self.layout.delimiter)[: len(headers)]
+        if again != headers and sorted(again) == sorted(headers):
+            raise InputError("its header comes again with the columns in another order; split it there")
+        return again == headers
+
+    def _names(self, rows: Rows, what: str) -> Objects:
+        found, places = cells.distinct(rows.chunk.columns[self.layout.texts[what]])
+        names = cells.stripped(found)
+        for at, name in enumerate(names):
+            if "\ufffd" in name:
+                raise InputError(f"the {what} {quote(name)} is not in UTF-8; save the file as CSV UTF-8")
+            if len(name) > MAX_NAME:
+                problem = Unusable("bad_name", f"{what} must have at most {MAX_NAME} characters")
+                rows.problems |= dict.fromkeys(np.flatnonzero(places == at).tolist(), problem)
+        return np.array([name[:MAX_NAME] for name in names], object)[places]
+
+    def _time_cells(self, chunk: Chunk, name: str) -> pa.Array:
+        texts = self.layout.texts
+        parts = [key for key in ("date", "time", "utc_offset") if key in texts] if name == "time" else [name]
+        columns = [chunk.columns[texts[part]] for part in parts]
+        return columns[0] if len(columns) == 1 else pc.binary_join_element_wise(*columns, " ")
+
+    def _date_order(self, texts: list[str]) -> DateOrder | None:
+        """The order that any date of the file proves, or else the configured one."""
+        if not self._order_sought and needs_date_order(texts):
+            self._order_sought = True
+            names = self.layout.texts.keys() & {"date", "time", "valid_time"}
+            later = (
+                [text for column in chunk.columns.values() for text in cells.stripped(column.unique())]
+                for chunk in self._chunks([self.layout.texts[name] for name in names])
+            )
+            self._order = date_order(texts) or next(filter(None, map(date_order, later)), None)
+        return self._order or self._farm.order_of_dates(self.layout.device)
+
+    def _localise(self, rows: Rows, name: str, default_zone: tzinfo | None) -> None:
+        times, layout = rows.times[name], self.layout
+        local = np.flatnonzero(times.local)
+        if not self._direction:
+            self._direction = int(np.sign(np.diff(times.micros[local])).sum())
+            self._clock.newest_first = self._direction < 0
+        devices = rows.names.get("device", np.full(len(rows.chunk), layout.device, object))
+        fields = rows.names.get("field", np.full(len(rows.chunk), "", object))
+        depths = [values for column, values in rows.numbers.items() if column.convert.name == "depth_cm"]
+        other = rows.times.get("valid_time" if name == "time" else "time")
+
+        def series(row: int) -> tuple[Any, ...]:
+            depth = [str(values[row]) for values in depths]
+            return name, devices[row], fields[row], *depth, other and other.micros[row]
+
+        owners = list(zip(devices[local].tolist(), fields[local].tolist(), strict=True))
+        stated = layout.zones.get(name) and zone(layout.zones[name])
+        zones = {o: stated or self._farm.zone(*o, self._time_zone) or default_zone for o in set(owners)}
+        for each in (different := set(zones.values())):
+            chosen = local if len(different) == 1 else local[[zones[owner] == each for owner in owners]]
+            localise(times, chosen, each, self._clock, series)
+
+    def _batch(self, rows: Rows, source: str) -> Batch:
+        chunk, problems = rows.chunk, rows.problems
+        missing = {"time": rows.times["time"].empty}
+        if "device" in rows.names:
+            missing["device"] = ~rows.names["device"].astype(bool)
+        for name, mask in missing.items():
+            problem = Unusable(f"no_{name}", f"the row has no {name}")
+            problems = dict.fromkeys(np.flatnonzero(mask & rows.filled).tolist(), problem) | problems
+        usable = rows.filled.copy()
+        usable[list(problems)] = False
+
+        batch = self._records(rows, source, np.flatnonzero(usable))
+        rejected = chunk.broken | {int(chunk.lines[row]): problem for row, problem in problems.items()}
+        if bad := faults(batch, now()):
+            rejected |= {int(batch.offset[row]): problem for row, problem in bad.items()}
+            batch = batch.take(~np.isin(batch.offset, batch.offset[list(bad)]))
+        batch, _ = sort_into_kinds(batch)
+        batch.part = number_parts(batch.offset)
+        batch.rejects = [
+            Reject(0, source, line, 0, problem.cause, str(problem), chunk.original(line), "", problem.device)
+            for line, problem in sorted(rejected.items())
+        ]
+        return batch
+
+    def _records(self, rows: Rows, source: str, usable: Ints) -> Batch:
+        """A record for each usable row and each sensor or depth that has columns of its own."""
+        layout = self.layout
+        groups: dict[tuple[str, float | None], dict[str, Any]] = {("", None): {}}
+        for column, numbers in rows.numbers.items():
+            groups.setdefault((column.sensor, column.depth_cm), {})[column.convert.name] = numbers[usable]
+        plain = groups["", None]
+        shared: dict[str, Any] = {name: plain.pop(name) for name in ("depth_cm", "period_h") if name in plain}
+        shared |= {name: rows.names[name][usable] for name in ("device", "field") if name in rows.names}
+        shared |= {name: times.micros[usable] for name, times in rows.times.items()}
+        shared = {"device": layout.device, "source": source, "offset": rows.chunk.lines[usable], **shared}
+        deeper = [values for (sensor, depth), values in groups.items() if depth is not None and not sensor]
+        if deeper and "battery_v" in plain and not plain.keys() & VALUES[:4]:
+            deeper[0]["battery_v"] = plain.pop("battery_v")
+        if layout.bands:
+            with np.errstate(over="ignore"):
+                spectra = rows.reflectance[usable].astype("<f4", order="C")
+            present = ~np.isnan(spectra).all(axis=1) | (not layout.columns)
+            plain["reflectance"] = np.array(
+                [s.tobytes() if p else b"" for s, p in zip(spectra, present, strict=True)], object
+            )
+            plain["wavelengths_nm"] = np.array([b"", layout.wavelengths_nm], object)[present.astype(int)]
+
+        batches = []
+        for (sensor, depth_cm), values in groups.items():
+            if values:
+                depth = {} if depth_cm is None else {"depth_cm": depth_cm}
+                batches.append(batch := Batch.of(len(usable), **(shared | values | depth)))
+                batch.depth_cm += 0.0
+                batch.period_h[batch.valid_time == 0] = np.nan
+                if sensor:
+                    self._name_sensor(batch, sensor)
+        if len(batches) == 1:
+            return batches[0]
+        return Batch.concat(batches).take(
+            np.arange(len(batches) * len(usable)).reshape(len(batches), -1).T.ravel()
+        )
+
+    def _name_sensor(self, batch: Batch, sensor: str) -> None:
+        """A logger's sensor is a device of its own, in the logger's field unless it has one in farm.toml."""
+        farm = self._farm
+        for logger in set(batch.device.tolist()):
+            rows, name = batch.device == logger, f"{logger}-{sensor}"[-MAX_NAME:]
+            batch.device[rows] = name
+            if name not in farm.devices or not farm.devices[name].field:
+                for row in np.flatnonzero(rows & (batch.field == "")).tolist():
+                    period = farm.period(logger, batch.time[row])
+                    batch.field[row] = (period and period.placement.field) or logger
