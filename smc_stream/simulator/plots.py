@@ -30,9 +30,9 @@ class Plot:
 
 PLOTS = (
     Plot("Sandy Rise", "sandy loam", "potato", 60, 1.1, grower="absent"),
-    Plot("Mill Meadow", "loam", "tomato", 60, 1.1, grower="frugal", spectrometer=True),
+    Plot("Mill Meadow", "loam", "tomato", 90, 1.1, grower="frugal", spectrometer=True),
     Plot("Long Acre", "silt loam", "maize", 120, 1.1),
-    Plot("Seed Bed", "silt", "lettuce", 30, 0.7, probes=False, spectrometer=True),
+    Plot("Trial Plot", "silt", "soybean", 60, 0.8, probes=False, spectrometer=True),
     Plot("River Flat", "silty clay loam", "soybean", 90, 1.0, fault="dead"),
     Plot("Old Orchard", "loam", "almond", 120, 0.9, metered=False),
     Plot("South Slope", "sandy loam", "wine grape", 120, 0.7, fault="battery"),

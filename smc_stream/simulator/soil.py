@@ -45,10 +45,11 @@ class Soil:
         """Each grower's daily decision, `days_left` before the end of HISTORY."""
         use_mm = et0_mm_day * self._crop_coefficient
         depletion_mm = LAYERS * self._capacity_mm - self._water_mm.sum(axis=1)
-        # The frugal grower gives only enough to end HISTORY a day or two above the refill point.
+        # The frugal grower gives only enough to end HISTORY about two days from the refill point.
         frugal = self._grower == "frugal"
+        leave_mm = frugal * np.maximum(self._allowed_mm - use_mm * (2 + max(days_left, 0)), 0)
         limit_mm = np.maximum(self._allowed_mm - np.where(frugal, 2, 6) * use_mm, 0.3 * self._allowed_mm)
-        leave_mm = np.where(frugal, np.maximum(limit_mm - 0.85 * use_mm * max(days_left, 0), 0), 0)
+        limit_mm = np.where(leave_mm > 0, leave_mm + 0.7 * use_mm, limit_mm)
         present = (self._grower != "absent") | (days_left > _ABSENT_DAYS)
         self._to_apply_mm = np.where(present & (depletion_mm > limit_mm), depletion_mm - leave_mm, 0)
 

@@ -5,7 +5,7 @@
 import { html, svg } from "./dom.js";
 import { DAY, HOUR, clock, day, month } from "./words.js";
 
-const MARGIN = { left: 42, right: 10, top: 8, bottom: 22 };
+const MARGIN = { left: 48, right: 10, top: 8, bottom: 22 };
 const GAP_STEPS = 4; // a line breaks where points are this many usual steps apart
 
 export function numberAxis(values, label, { least = 0, floor = -Infinity } = {}) {

@@ -3,7 +3,7 @@
 import { sparkline } from "./chart.js";
 import { html } from "./dom.js";
 import { alertBadge, fieldLink, heading, more, oldData, statusBadge } from "./parts.js";
-import { ALERT, advise, ago, count, isSensorAlert, percent, sentence, share } from "./words.js";
+import { ALERT, HOUR, advise, ago, count, isSensorAlert, percent, sentence, share } from "./words.js";
 
 const total = (counts) => counts.reduce((sum, n) => sum + n, 0);
 
@@ -56,7 +56,7 @@ function row(field, now) {
     gauge(field),
     field.trend.length > 1 && html("div", { class: "trend" },
       sparkline(field.trend.map(({ time, pct }) => ({ x: time, y: pct })), field.advice?.refill_pct),
-      html("small", {}, field.status === "stale" ? "Its last 7 days" : `7 days, to ${ago(field.as_of, now)}`)));
+      html("small", {}, now - field.as_of > 2 * HOUR ? `Week to ${ago(field.as_of, now)}` : "Last 7 days")));
 }
 
 /** The water that roots can reach, from the wilting point to field capacity, with the refill point marked. */

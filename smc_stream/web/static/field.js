@@ -51,8 +51,8 @@ function summary(data) {
   const facts = [
     ["Used since full", advice.depletion_mm, mm],
     ["Rain, 24 h", advice.rain_24h_mm, mm],
-    ["Irrigation, 24 h", advice.irrigation_24h_mm || advice.detected_24h_mm, mm],
-    ["Reference ET a day", advice.et0_mm, (value) => `${value.toFixed(1)} mm`],
+    ["Irrigation, 24 h", advice.detected_24h_mm || advice.irrigation_24h_mm, mm],
+    ["Reference ET", advice.et0_mm, (value) => `${value.toFixed(1)} mm a day`],
   ].filter(([, value]) => value != null && data.status !== "stale");
   return html("section", { class: `card summary ${data.status}` },
     html("h2", {}, action),
@@ -115,19 +115,20 @@ function rootZone(data, frame) {
   const [points, water] = [series(data.root_zone), waterLayers(data, frame)];
   const wet = water.some((layer) => layer.points.length);
   const across = (known, point) => (known == null ? [] : [frame.x.min, frame.x.max].map((x) => ({ x, ...point })));
-  const heading = data.refill_at > data.as_of && frame.x.max > data.end && data.status !== "stale";
+  const falling = data.refill_at > data.end && frame.x.max > data.end && points.length > 0;
+  const due = falling ? [{ x: data.refill_at, y: refill_pct }] : [];
   const layers = [
     { mark: "band", style: "enough", name: "Refill point to field capacity",
       points: across(refill_pct && field_capacity_pct, { low: refill_pct, high: field_capacity_pct }) },
     { mark: "line", style: "refill", name: "Refill point", points: across(refill_pct, { y: refill_pct }) },
     { mark: "line", style: "moisture", name: "Moisture", points, text: withInterval },
-    { mark: "dots", style: "no_rain", name: "Due without rain", text: () => "at the refill point",
-      points: heading && data.refill_at < frame.x.max ? [{ x: data.refill_at, y: refill_pct }] : [] },
+    { mark: "line", style: "no_rain", points: due.flatMap((point) => [points.at(-1), point]) },
+    { mark: "dots", style: "no_rain", name: "Without rain", points: due, text: () => "reaches the refill point" },
   ];
   const tallest = water.flatMap((layer) => layer.points.map((p) => p.high));
   const y = numberAxis([0, 5, ...tallest], (value) => `${value} mm`, { floor: 0 });
   const probed = points.length > 0 && data.probes.length > 0;
-  return (probed || wet) && card(probed ? "Root zone" : "Rain and irrigation", probed && "The mean of the probes, weighted by depth, over each day's water.",
+  return (probed || wet) && card(probed ? "Root zone" : "Rain and irrigation", probed && "The mean of the probes, weighted by depth, with each day's rain and irrigation.",
     probed && moistureChart("Root-zone moisture", 220, frame, layers, data),
     wet && chart({ ...frame, label: "Rain and irrigation each day", height: 100, y, layers: water, title: date }),
     legend([...(probed ? layers : []), ...water]));

@@ -67,7 +67,7 @@ export function advise(field, now) {
   const reaches = field.refill_at && `Without rain it reaches the refill point in about ${span(field.refill_at - now)}.`;
   switch (field.status) {
     case "irrigate":
-      return [apply_mm ? `Apply ${mm(apply_mm)}` : "Needs water", `The soil has dried to its refill point.${rain}`];
+      return [apply_mm ? `Apply ${mm(apply_mm)}` : "Needs water", `The soil is drier than its refill point.${rain}`];
     case "soon":
       return [
         field.refill_at ? `Water by ${when(field.refill_at, now)}` : "Water within days",
