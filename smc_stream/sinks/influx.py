@@ -1,0 +1,135 @@
+"""Writes lines to InfluxDB 1.x, 2.x or 3 through /write and /query, which all three have."""
+
+import json
+import logging
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from influxdb_client import InfluxDBClient
+from influxdb_client.rest import ApiException
+from urllib3.exceptions import HTTPError
+
+from smc_stream.results import KINDS
+from smc_stream.sinks.line_protocol import tag_value
+
+log = logging.getLogger(__name__)
+
+_LINES_AT_ONCE = 10_000
+_REFUSALS = (400, 413, 422)
+
+
+class Unavailable(Exception):
+    """Nothing is wrong with the lines, so the same write is to be tried again."""
+
+    def __init__(self, reason: str, status: int = 0, retry_after_s: float = 0) -> None:
+        super().__init__(reason)
+        self.status, self.retry_after_s = status, retry_after_s
+
+
+class Refusal(NamedTuple):
+    line: int
+    reason: str
+
+
+class Influx:
+    """`token` is "user:password" on 1.x. `org` is needed only to create the bucket on 2.x."""
+
+    def __init__(self, url: str, database: str = "smc", token: str = "", org: str = "", ca_path: str = ""):
+        self._database, self._org = database, org
+        options = {"auth_basic": ":" in token, "ssl_ca_cert": ca_path or None}
+        self._client = InfluxDBClient(url, token, timeout=60_000, **options)
+        self._version = ""
+
+    def prepare(self) -> None:
+        """Create the database unless it exists. Without the right to, leave it to the first write to say."""
+        ping = self._request("GET", "/ping")
+        self._version = ping.headers.get("X-Influxdb-Version", "").lstrip("v")
+        try:
+            if self._version.startswith("1"):
+                name = self._database.replace("\\", r"\\").replace('"', r"\"")
+                self._query(f'CREATE DATABASE "{name}"')
+            elif self._version.startswith("2"):
+                self._create_bucket()
+        except Unavailable as error:
+            if error.status not in (401, 403):
+                raise
+            log.warning("may not create the database %r: %s", self._database, error)
+
+    def write(self, lines: pa.StringArray) -> list[Refusal]:
+        """Store every line that InfluxDB takes, and return those that it never will. Or raise Unavailable."""
+        refusals = []
+        for start in range(0, len(lines), _LINES_AT_ONCE):
+            refusals += self._write(lines, start, min(start + _LINES_AT_ONCE, len(lines)))
+        if refusals:
+            self._request("GET", "/ping")  # a server that refuses this too, say for want of TLS, refuses all
+        return refusals
+
+    def delete_field(self, field: str) -> None:
+        """Remove a field's results, except its rejects."""
+        if self._version.startswith("3"):
+            log.warning("InfluxDB 3 cannot delete, so points of %r that are not made again will stay", field)
+            return
+        for kind in KINDS.keys() - {"rejects"}:
+            self._query(f'DELETE FROM "{kind}" WHERE "field" = $name', name=tag_value(field))
+
+    def _write(self, lines: pa.StringArray, start: int, end: int) -> list[Refusal]:
+        """Versions differ in what they store from a refused request, so halve it down to the bad lines."""
+        _, offsets, text = lines.buffers()
+        first, last = np.frombuffer(offsets, np.int32)[[lines.offset + start, lines.offset + end]]
+        try:
+            self._request("POST", "/write", text[first:last].to_pybytes(), db=self._database, precision="ns")
+            return []
+        except Unavailable as error:
+            if error.status == 404:
+                self.prepare()
+            if error.status not in _REFUSALS:
+                raise
+            if end - start == 1:
+                return [Refusal(start, str(error))]
+        middle = (start + end) // 2
+        return self._write(lines, start, middle) + self._write(lines, middle, end)
+
+    def _query(self, statement: str, **values: str) -> None:
+        answer = self._request("POST", "/query", db=self._database, q=statement, params=json.dumps(values))
+        if error := answer.json()["results"][0].get("error"):
+            raise Unavailable(f"{statement}: {error}")
+
+    def _create_bucket(self) -> None:
+        if self._find("buckets", name=self._database):
+            return
+        orgs = self._find("orgs", org=self._org)
+        if len(orgs) == 1:
+            bucket = {"orgID": orgs[0]["id"], "name": self._database, "retentionRules": []}
+            self._request("POST", "/api/v2/buckets", bucket)
+        else:
+            log.warning("create the bucket %r, or name its organisation in SMC_INFLUX_ORG", self._database)
+
+    def _find(self, things: str, **query: str) -> list[Any]:
+        try:
+            return list(self._request("GET", f"/api/v2/{things}", **query).json().get(things) or ())
+        except Unavailable as error:
+            if error.status == 404:
+                return []
+            raise
+
+    def _request(self, method: str, path: str, body: object = b"", **query: str) -> Any:
+        content_type = "text/plain; charset=utf-8" if isinstance(body, bytes) else "application/json"
+        api = self._client.api_client
+        try:
+            api.call_api(
+                path,
+                method,
+                query_params=[(name, value) for name, value in query.items() if value],
+                header_params={"Content-Type": content_type},
+                body=body,
+            )
+            return api.last_response.urllib3_response
+        except ApiException as error:
+            retry_after = (error.headers or {}).get("Retry-After", "")
+            reason = (f"{error.status} {error.message}" if error.status else error.reason)[:500]
+            raise Unavailable(
+                reason, error.status, int(retry_after) if retry_after.isdecimal() else 0
+            ) from None
+        except HTTPError as error:
+            raise Unavailable(f"{type(error).__name__}: {error.__context__ or 'no answer'}") from None

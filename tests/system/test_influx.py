@@ -1,0 +1,80 @@
+import json
+import ssl
+import urllib.request
+from urllib.parse import urlencode
+
+import pytest
+
+from deploy.local import servers
+from smc_stream.records import Reject
+from smc_stream.results import Results
+from smc_stream.sinks.influx import Influx, Unavailable
+from smc_stream.sinks.line_protocol import lines, tag_value
+from tests.tables import results_of
+
+ORDINARY = ["a b", "a,b", "a=b", 'a"b', '"', "a\\b", "#a", "été 🌱", " a ", "50% clay", "a' OR 1=1 --"]
+AWKWARD = ["a\\", "a\\\\", "a\\ b", "a\\,b", "a\nb", "a\\nb", "a%0Ab", "a\tb", "x v=1 0\nreadings,field=y"]
+
+
+@pytest.fixture
+def influx(stack):
+    influx = Influx(stack.influxdb.url, stack.name)
+    influx.prepare()
+    return influx
+
+
+def test_names_stay_text_and_distinct(stack, influx):
+    names = ORDINARY + AWKWARD
+    rows = [{"time": 1, "field": name, "device": name, "flags": name, "clean_pct": 1.0} for name in names]
+    assert influx.write(lines(results_of("readings", rows))) == []
+    stored = {row["field"]: row["flags"] for row in stack.query("SELECT * FROM readings")}
+    assert stored == {tag_value(name): name.replace("\n", "\\n") for name in names}
+    assert stored.keys() >= set(ORDINARY)
+
+    for left, name in enumerate(names, 1):
+        influx.delete_field(name)
+        assert stack.count("readings") == len(names) - left
+
+
+def test_whole_numbers_are_stored_as_floats(stack, influx):
+    for time, value in enumerate([20.0, 20.5, 20.0, 1e-7, 1e22]):
+        assert influx.write(lines(results_of("readings", [{"time": time, "soil_temp_c": value}]))) == []
+    stored = [row["soil_temp_c"] for row in stack.query("SELECT soil_temp_c FROM readings")]
+    assert stored == [20, 20.5, 20, 1e-7, 1e22]
+
+
+def test_rejects_that_share_a_time_are_all_kept_in_a_few_series(stack, influx):
+    places = [(offset, 0) for offset in range(3000)] + [(7, part * 10**6) for part in range(1, 3000)]
+    rejects = [Reject(10**15, "smc.raw/0", *place, "bad", "why", b'"\xff\n') for place in places]
+    for _ in range(2):
+        assert influx.write(lines(Results.of_rejects(rejects))) == []
+    assert stack.count("rejects") == len(rejects)
+    assert len(stack.query("SHOW SERIES")) == 3
+
+
+def test_tls_and_a_password(tmp_path, secure):
+    certificate, _, user, password = security = secure[1]
+    with servers.influxdb(tmp_path, secure=security) as server:
+        url = f"https://{server.address}"
+
+        def query(statement):
+            form = urlencode({"q": statement, "db": "smc", "u": user, "p": password})
+            context = ssl.create_default_context(cafile=certificate)
+            return json.load(urllib.request.urlopen(f"{url}/query?{form}", b"", context=context))["results"][
+                0
+            ]
+
+        query(f"CREATE USER {user} WITH PASSWORD '{password}' WITH ALL PRIVILEGES")
+        text = lines(results_of("readings", [{"time": 1, "clean_pct": 21.5}]))
+        for wrong, cause in [
+            (Influx(url, token=f"{user}:{password}"), "CERTIFICATE_VERIFY_FAILED"),
+            (Influx(url, token=f"{user}:guess", ca_path=str(certificate)), "401"),
+            (Influx(server.url, token=f"{user}:{password}"), "400|Error"),
+        ]:
+            with pytest.raises(Unavailable, match=cause):
+                wrong.write(text)
+        influx = Influx(url, token=f"{user}:{password}", ca_path=str(certificate))
+        with pytest.raises(Unavailable, match="database not found"):
+            influx.write(text)
+        assert influx.write(text) == []
+        assert query("SELECT clean_pct FROM readings")["series"][0]["values"][0][1] == 21.5
