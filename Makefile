@@ -3,10 +3,17 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraint constraints.txt
 
-.PHONY: demo test lint constraints
+.PHONY: demo up down test lint constraints
 
 demo: .venv/installed
 	$(BIN)/smc-stream demo
+
+# WITH="alertmanager prometheus mosquitto" adds those.
+up: .venv/installed
+	$(BIN)/python -m deploy.local up $(WITH)
+
+down: .venv/installed
+	$(BIN)/python -m deploy.local down
 
 test: lint
 	$(BIN)/python -m deploy.local.packages

@@ -8,9 +8,11 @@ from pathlib import Path
 from typing import Any, Self
 from urllib.parse import urlencode
 
+from kafka import TopicPartition
 from prometheus_client.parser import text_string_to_metric_families
 
-from deploy.local.process import Process, free_port, get
+from deploy.local.process import Process, free_port, get, wait_for
+from smc_stream.hosts.kafka import topics
 from smc_stream.hosts.kafka.client import Kafka
 
 COMMAND = str(Path(sys.executable).with_name("smc-stream"))
@@ -64,6 +66,37 @@ class Stack:
         if done.returncode:
             raise RuntimeError(done.stderr)
         return done.stdout
+
+    def messages(self, topic: str) -> list[Any]:
+        """Everything in a topic, such as "batches", a partition after another."""
+        name = self.kafka.name(topic)
+        with self.kafka.consumer(fetch_max_wait_ms=50) as consumer:
+            partitions = [
+                TopicPartition(name, number) for number in sorted(consumer.partitions_for_topic(name))
+            ]
+            return [m for p in partitions for m in topics.read(consumer, p, *topics.bounds(consumer, p))]
+
+    def drain(self, timeout_s: float = 300) -> None:
+        """Wait until all that was sent so far has been through ingest, stream and writer."""
+        with self.kafka.consumer() as consumer, self.kafka.admin() as admin:
+
+            def wait_until_read(group: str, *shorts: str) -> None:
+                found = topics.describe(admin, map(self.kafka.name, shorts))
+                partitions = [
+                    TopicPartition(name, n) for name in found for n in range(found[name].partitions)
+                ]
+                ends, group = consumer.end_offsets(partitions), self.kafka.name(group)
+
+                def has_read() -> bool:
+                    read = admin.list_group_offsets(group)[group]
+                    return all(end == 0 or (p in read and read[p].offset >= end) for p, end in ends.items())
+
+                wait_for(has_read, f"{group} to catch up", timeout_s)
+
+            wait_until_read("ingest", "raw")
+            wait_until_read("stream", "batches")
+            wait_until_read("writer", "results")
+            wait_until_read("writer", "rejects")
 
     def query(self, influxql: str) -> list[dict[str, Any]]:
         """Rows with their tags, and times in microseconds. There are none while the database is missing."""

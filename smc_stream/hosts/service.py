@@ -32,6 +32,7 @@ class Service:
     def __init__(self, name: str) -> None:
         self.name = name
         self.stopping = threading.Event()
+        self.signalled = False
         self._waiting_for = "start"
         self._alive_at = time.monotonic()
         self._server: ThreadingHTTPServer | None = None
@@ -52,6 +53,7 @@ class Service:
         log.info("stopped")
 
     def _stop(self, number: int, _: object) -> None:
+        self.signalled = True
         signal.signal(number, signal.SIG_DFL)  # a second signal ends the process at once
         threading.Thread(target=self.stopping.set).start()  # the interrupted code may hold the event's lock
 

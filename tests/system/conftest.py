@@ -50,7 +50,8 @@ def stack(broker, influxdb, tmp_path):
     for server in (broker, influxdb):
         server.start().wait_ready()  # in case a failed test left it stopped
     name = f"smc{uuid.uuid4().hex[:8]}"
-    with Stack(tmp_path, broker, influxdb, name, partitions=2, kafka_session_timeout_s=4) as stack:
+    settings = {"partitions": 2, "kafka_session_timeout_s": 4, "tick_s": 3600}
+    with Stack(tmp_path, broker, influxdb, name, **settings) as stack:
         yield stack
     for name, service in stack.services.items():
         if service.log.exists():

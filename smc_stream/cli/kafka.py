@@ -1,0 +1,75 @@
+"""The Kafka services, and `publish`. Connections come from SMC_* variables; see docs/kafka.md."""
+
+from functools import partial
+from pathlib import Path
+
+import click
+
+from smc_stream.cli import options
+
+
+@click.command()
+@options.config
+def ingest(config: Path | None) -> None:
+    """Decode messages from Kafka and sort them by field."""
+    from smc_stream.config import FarmFile
+    from smc_stream.hosts.kafka import host, ingest
+
+    host.run("ingest", partial(ingest.ingest, farm_file=FarmFile(config)))
+
+
+@click.command()
+@options.config
+def stream(config: Path | None) -> None:
+    """Run the pipeline on Kafka. The farm's settings reach it through ingest."""
+    from smc_stream.hosts.kafka import host, stream
+
+    host.run("stream", stream.stream)
+
+
+@click.command()
+@options.config
+def writer(config: Path | None) -> None:
+    """Write results from Kafka to InfluxDB."""
+    from smc_stream.hosts.kafka import host, writer
+
+    host.run("writer", writer.write)
+
+
+@click.command()
+@options.config
+def notifier(config: Path | None) -> None:
+    """Deliver alerts from Kafka to Alertmanager and a webhook."""
+    from smc_stream.hosts.kafka import host, notifier
+
+    host.run("notifier", notifier.notify)
+
+
+@click.command()
+@click.argument("files", type=options.FILE, nargs=-1, required=True, metavar="FILE...")
+@options.config
+@options.time_zone
+def publish(files: tuple[Path, ...], config: Path | None, time_zone: str | None) -> None:
+    """Send files to Kafka, in the order that replay would use."""
+    from tqdm import tqdm
+
+    from smc_stream.config import load_farm
+    from smc_stream.formats import read_files
+    from smc_stream.hosts.kafka.client import Kafka
+    from smc_stream.hosts.kafka.publish import publish
+
+    kafka = Kafka.from_environment()
+    with tqdm(unit=" records", unit_scale=True, delay=1, leave=False, disable=None) as bar:
+
+        def show(done: int, total: int) -> None:
+            bar.total = total
+            bar.update(done - bar.n)
+
+        records, rejects = publish(kafka, read_files(files, load_farm(config), time_zone, show), config)
+    click.echo(f"Sent {records:,} records to {kafka.name('raw')}.")
+    if rejects:
+        causes = ", ".join(f"{count:,} {cause}" for cause, count in rejects.most_common())
+        click.echo(f"Rows that could not be read: {causes}. `smc-stream rejects` says why.", err=True)
+
+
+COMMANDS = [ingest, stream, writer, notifier, publish]

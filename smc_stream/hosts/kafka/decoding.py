@@ -1,0 +1,92 @@
+"""Kafka's messages to routed records, alike for `ingest` and for `recompute`."""
+
+import zlib
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from itertools import groupby
+from typing import Any, NamedTuple
+
+import msgspec
+import numpy as np
+
+from smc_stream.config import Farm, parse_farm
+from smc_stream.formats import Message, decode, route
+from smc_stream.hosts.kafka import wire
+from smc_stream.records import Batch, Kind
+
+NO_FARM = Farm()
+
+_BYTES_AT_ONCE, _RECORDS_AT_ONCE = 2**23, 200_000
+_MAX_FARM_BYTES = 2**26
+
+
+class Routed(NamedTuple):
+    batch: Batch
+    farm: Farm
+    ignored: int
+
+
+def routed(messages: Iterable[Any], farm: Farm) -> Iterator[Routed]:
+    """Without a farm of our own, each published file is read with the one that `publish` attached to it."""
+    runs = groupby(messages, _attached_farm) if farm == NO_FARM else [(farm, messages)]
+    for farm_of_run, run in runs:
+        for some in _portions(run):
+            yield from _decode(some, farm_of_run)
+
+
+def attachment(toml: str) -> bytes:
+    return zlib.compress(toml.encode())
+
+
+def digest(farm: Farm) -> str:
+    return "" if farm == NO_FARM else f"{zlib.crc32(msgspec.json.encode(farm, order='sorted')):08x}"
+
+
+def _portions(messages: Iterable[Any]) -> Iterator[list[Any]]:
+    portion, size = [], 0
+    for message in messages:
+        portion.append(message)
+        if (size := size + message.serialized_value_size + 100) > _BYTES_AT_ONCE:
+            yield portion
+            portion, size = [], 0
+    if portion:
+        yield portion
+
+
+def _decode(messages: list[Any], farm: Farm) -> Iterator[Routed]:
+    batch, ignored = decode(_plain(messages), farm)
+    # Shared weather is copied to every field that uses it, so route only what will still fit in memory.
+    copies = 1 + max(map(len, farm.users.values()), default=0)
+    weights = np.where((batch.kind == Kind.WEATHER) | (batch.kind == Kind.OUTLOOK), copies, 1)
+    first, *others = wire.cuts(weights, _RECORDS_AT_ONCE) or [slice(0)]
+    yield Routed(route(batch.keep(first), farm), farm, ignored)
+    for rows in others:
+        yield Routed(route(batch.take(rows), farm), farm, 0)
+
+
+def _plain(messages: list[Any]) -> list[Message]:
+    sources: dict[tuple[str, int], str] = {}
+    plain = []
+    for message in messages:
+        place, hint, received = message[:2], message.key, max(message.timestamp, 1) * 1000
+        if message.headers:
+            hint = wire.header(message, "event") or hint
+            if (first_received := wire.header(message, "received") or b"").isdigit():
+                received = min(int(first_received[:18]), received)
+        source = sources.get(place) or sources.setdefault(place, wire.source(message))
+        text = hint.decode(errors="replace") if hint else ""
+        plain.append(Message(message.value or b"", source, message.offset, received, text))
+    return plain
+
+
+def _attached_farm(message: Any) -> Farm:
+    attached = message.headers and wire.header(message, "farm")
+    return _parse(attached) if attached else NO_FARM
+
+
+@lru_cache(4)
+def _parse(attached: bytes) -> Farm:
+    try:
+        return parse_farm(zlib.decompressobj().decompress(attached, _MAX_FARM_BYTES).decode())
+    except (zlib.error, ValueError, RecursionError):
+        return NO_FARM  # somebody else's header of the same name

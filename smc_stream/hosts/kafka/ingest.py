@@ -1,0 +1,179 @@
+"""The `ingest` service: any message in, one compact batch out for each partition of fields."""
+
+import logging
+import time
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from kafka import TopicPartition
+
+from smc_stream.config import Farm, FarmFile, FieldSetup
+from smc_stream.hosts import settings
+from smc_stream.hosts.kafka import decoding, wire
+from smc_stream.hosts.kafka.host import Host, input_topics
+from smc_stream.hosts.kafka.merge import Merge
+from smc_stream.hosts.kafka.reader import Reader
+from smc_stream.hosts.kafka.sender import Sender
+from smc_stream.hosts.kafka.topics import partition_of
+from smc_stream.records import Batch
+from smc_stream.sinks import prometheus
+from smc_stream.times import now
+
+log = logging.getLogger(__name__)
+
+_PATIENCE_S = 10  # for a partition that is behind but yields nothing, before the others go on without it
+_SETUPS_AGAIN_S = 3600  # in case a worker has lost its state
+
+
+def ingest(host: Host, farm_file: FarmFile) -> None:
+    topics = input_topics(host.kafka)
+    if missing := [topic for topic in topics if topic not in host.topics]:
+        log.warning("%s in SMC_KAFKA_TOPICS does not exist yet", ", ".join(missing))
+    with Sender(host.kafka) as sender:
+        work = _Ingest(host, farm_file, [topic for topic in topics if topic in host.topics], sender)
+        with work.reader:
+            while not host.service.stopping.is_set():
+                work.step()
+
+
+class _Ingest:
+    def __init__(self, host: Host, farm_file: FarmFile, topics: list[str], sender: Sender) -> None:
+        self._host, self._farm_file, self._sender = host, farm_file, sender
+        self._farm = farm_file.current()
+        self._digest = decoding.digest(self._farm)
+        self.reader = Reader(
+            host,
+            "ingest",
+            topics,
+            self._start_afresh,
+            # The broker gathers messages for a moment, since every batch costs the later services 2 ms.
+            fetch_min_bytes=2**20,
+            fetch_max_wait_ms=250,
+            # A poll takes all that was fetched, or the merge could not know which partitions are behind.
+            max_poll_records=2**31 - 1,
+        )
+        self._ticker = _Ticker(host, topics, self.reader)
+        self._start_afresh()
+
+    def _start_afresh(self) -> None:
+        self._merge = Merge()
+        self._heard_at: dict[TopicPartition, float] = {}
+        self._fields = _Fields(self._host.partitions)
+
+    def step(self) -> None:
+        messages = self._next_messages()
+        if not self.reader.joined:
+            return
+        if (farm := self._farm_file.current()) is not self._farm:
+            self._farm, self._digest = farm, decoding.digest(farm)
+            self._send(Batch.of(), self._fields.changed_setups(farm, list(self._fields.setups)))
+        for batch, farm_used, ignored in decoding.routed(messages, farm):
+            for reject in batch.rejects:
+                self._sender.reject(reject)
+            prometheus.count_rejects(reject.cause for reject in batch.rejects)
+            prometheus.IGNORED.inc(ignored)
+            self._send(batch, self._fields.changed_setups(farm_used, batch.field.tolist()))
+        prometheus.MESSAGES.inc(len(messages))
+        if self._host.kafka_answers and (tick := self._ticker.due()):
+            for partition in range(self._host.partitions):
+                self._sender.send("batches", partition, tick.to_bytes(), type=wire.RECORDS)
+        self._sender.flush()
+        self._commit()
+
+    def _next_messages(self) -> list[Any]:
+        reader = self.reader
+        polled, moment = reader.poll(), time.monotonic()
+        if not reader.joined:
+            return []
+        behind = set()
+        for partition in reader.notes:
+            unread = reader.unread(partition)
+            if unread == 0 or partition in polled or partition in self._merge.held:
+                self._heard_at[partition] = moment
+            if unread != 0 and moment - self._heard_at.setdefault(partition, moment) < _PATIENCE_S:
+                behind.add(partition)
+        messages = self._merge.release(polled, behind)
+        reader.hold(self._merge.held)
+        return messages
+
+    def _send(self, batch: Batch, setups: dict[str, FieldSetup]) -> None:
+        partitions = np.fromiter(map(self._fields.__getitem__, batch.field.tolist()), np.int64, len(batch))
+        divided: dict[int, dict[str, FieldSetup]] = defaultdict(dict)
+        for field, setup in setups.items():
+            divided[self._fields[field]][field] = setup
+        for partition in {*np.unique(partitions).tolist(), *divided}:
+            part = batch.take(np.flatnonzero(partitions == partition))
+            part.setups = divided[partition]
+            for value in wire.cut_batch(part):
+                self._sender.send("batches", partition, value, type=wire.RECORDS)
+
+    def _commit(self) -> None:
+        held, offsets = self._merge.held, {}
+        for partition, note in self.reader.notes.items():
+            note.farm = self._digest
+            offsets[partition] = (
+                held[partition][0].offset if partition in held else self.reader.position(partition)
+            )
+        if self.reader.commit(offsets):
+            self._host.progress()
+        if time.monotonic() - self._fields.since > _SETUPS_AGAIN_S:
+            self._fields.forget()
+
+
+class _Fields(dict[str, int]):
+    """Each field's partition, and the setup that was last sent for it."""
+
+    def __init__(self, partitions: int) -> None:
+        self._partitions = partitions
+        self.setups: dict[str, FieldSetup | None] = {}
+        self._farms: dict[str, Farm] = {}  # that each setup was last compared with
+        self.since = time.monotonic()
+
+    def __missing__(self, field: str) -> int:
+        return self.setdefault(field, partition_of(field, self._partitions))
+
+    def changed_setups(self, farm: Farm, fields: Iterable[str]) -> dict[str, FieldSetup]:
+        """Without a farm there are none, so fields keep what a published farm.toml gave them."""
+        changed = {}
+        for field in dict.fromkeys(fields) if farm != decoding.NO_FARM else ():
+            if self._farms.get(field) is not farm:
+                self._farms[field], setup = farm, farm.setup(field)
+                if setup != self.setups.get(field):
+                    changed[field] = self.setups[field] = setup
+        return changed
+
+    def forget(self) -> None:
+        """Have each setup sent again with its field's next record."""
+        self._farms.clear()
+        self.setups = dict.fromkeys(self.setups)
+        self.since = time.monotonic()
+
+
+class _Ticker:
+    """Says what time it is, but only once every copy of ingest has passed on all that came before it.
+
+    Otherwise a backlog would look like silence. The copy that reads the first partition does this.
+    """
+
+    def __init__(self, host: Host, topics: list[str], reader: Reader) -> None:
+        self._reader, self._every_s = reader, settings.number("TICK_S", 60)
+        self._partitions = [TopicPartition(t, p) for t in topics for p in range(host.topics[t].partitions)]
+        self._next_at = time.monotonic() + self._every_s
+        self._time = 0
+        self._ends: dict[TopicPartition, int] = {}
+
+    def due(self) -> Batch | None:
+        if time.monotonic() < self._next_at or self._partitions[0] not in self._reader.notes:
+            return None
+        consumer = self._reader.consumer
+        if not self._ends:
+            self._time, self._ends = now(), consumer.end_offsets(self._partitions)
+        if any(
+            end and (consumer.committed(p, timeout_ms=10_000) or 0) < end for p, end in self._ends.items()
+        ):
+            self._next_at = time.monotonic() + 1
+            return None
+        self._next_at, self._ends = time.monotonic() + self._every_s, {}
+        return Batch.tick(self._time, received=self._time)

@@ -1,0 +1,220 @@
+"""Applies one partition of smc.batches to its fields, exactly once whatever is delivered.
+
+The pipeline is deterministic, so saved states and the batches after them are all that recovery needs. Fields
+are saved a few at a time, each with its own position; the cursor, saved last, is the position from which
+batches must be applied again.
+"""
+
+import logging
+import time
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from kafka import KafkaConsumer, TopicPartition
+
+from smc_stream.errors import SmcError
+from smc_stream.hosts.kafka import topics, wire
+from smc_stream.hosts.kafka.client import Kafka
+from smc_stream.hosts.kafka.marks import Mark, drop_repeats
+from smc_stream.hosts.kafka.reader import report_loss
+from smc_stream.hosts.kafka.sender import Sender
+from smc_stream.hosts.kafka.state import Position, Saved, StateLog
+from smc_stream.pipeline import Pipeline
+from smc_stream.records import Batch, Kind, Reject
+from smc_stream.results import KINDS, Results
+from smc_stream.sinks import prometheus
+from smc_stream.sinks.notifications import notices
+from smc_stream.times import from_datetime
+
+log = logging.getLogger(__name__)
+
+_ROWS_PER_MESSAGE, _EXAMPLES_PER_MESSAGE = 5000, 32
+_FIELDS_PER_SAVE = 100
+
+
+class _Cursor(msgspec.Struct):
+    """What belongs to the whole partition."""
+
+    partitions: int
+    marks: dict[str, Mark] = {}
+    active: dict[str, str] = {}
+
+
+class Partition:
+    """`consumer` belongs to no group, and may be shared by the partitions of one thread."""
+
+    def __init__(self, kafka: Kafka, number: int, partitions: int, sender: Sender, consumer: KafkaConsumer):
+        self._kafka, self._number, self._sender, self._consumer = kafka, number, sender, consumer
+        self.batches = TopicPartition(kafka.name("batches"), number)
+        self._name = wire.source(self.batches)
+        self.states = StateLog(sender, TopicPartition(kafka.name("state"), number))
+        saved = self.states.load(consumer)
+        self.position, data = saved.pop(None, Saved(Position(), b""))
+        self._cursor = msgspec.msgpack.decode(data, type=_Cursor) if data else _Cursor(partitions)
+        if self._cursor.partitions != partitions:
+            raise SmcError(
+                f"the states were saved in {self._cursor.partitions} partitions, but now {partitions} "
+                'are in use; see "Changing the partition count" in docs/operations.md'
+            )
+        self.pipeline = Pipeline(active=self._cursor.active)
+        # Fields saved ahead of the cursor stay out of the pipeline until it gets to where they are.
+        self._ahead = {field: state for field, state in saved.items() if field is not None}
+        # Results are safe before any state is saved, so those up to here need not be sent again.
+        self._sent = max([self.position, *(state.position for state in saved.values())])
+        self._saved_at = self.position
+        self._admit()
+        self.check_log()
+
+    @property
+    def unsaved(self) -> bool:
+        return self.position > self._saved_at and not self._ahead
+
+    def apply(self, message: Any) -> None:
+        """Apply the message at the cursor: a ConsumerRecord, or anything with the same attributes."""
+        kind = wire.header(message, "type")
+        origin = wire.Origin(max(message.timestamp, self.position.time_ms), message.offset)
+        if kind == wire.RECORDS:
+            self._step(Batch.from_bytes(message.value), origin)
+        elif kind == wire.RECOMPUTE:
+            self._recompute(message, origin)
+        elif kind != wire.HISTORY:
+            reason = f"only ingest writes to {message.topic}; send records to {self._kafka.name('raw')}"
+            place = (message.timestamp * 1000, self._name, message.offset, 0)
+            self._sender.reject(Reject(*place, "wrong_topic", reason, message.value or b""))
+        self._move(message.offset + 1, origin.time_ms)
+
+    def catch_up(self, seconds: float) -> bool:
+        """Read from the cursor on, for about that long at most. True if that reached the end."""
+        start, end = self.check_log()
+        deadline = time.monotonic() + seconds
+        for message in topics.read(self._consumer, self.batches, start, end):
+            self.apply(message)
+            if time.monotonic() > deadline:
+                return False
+        self._move(end, 0)  # past transaction markers
+        return True
+
+    def check_log(self) -> tuple[int, int]:
+        """Make sure that Kafka's offsets still mean what ours do. Returns the range left to read."""
+        start, end = topics.bounds(self._consumer, self.batches)
+        newest = max(self.position, self._sent)
+        if newest.offset > self._first_after(newest.time_ms, end) and newest.time_ms:
+            report_loss(f"{self._name} was made again or cut short; its fields go on from their saved states")
+            offset = min(self._first_after(self.position.time_ms, end), self.position.offset)
+            self.position = self._sent = Position(newest.epoch + 1, offset, self.position.time_ms)
+            self._admit()
+            self.states.save({None: self._encode_cursor()}, self.position)
+        if self.position.offset < start:
+            missed = f"batches {self.position.offset} to {start - 1} of {self._name}"
+            report_loss(f"{missed} have expired, and the saved states do not include them")
+            self._move(start, 0)
+        return self.position.offset, end
+
+    def save(self) -> Iterator[None]:
+        """Save the changed fields and then the cursor. Batches may be applied wherever this yields."""
+        position, cursor = self.position, self._encode_cursor()
+        changed = list(self.pipeline.take_changed())
+        for start in range(0, len(changed), _FIELDS_PER_SAVE):
+            fields = changed[start : start + _FIELDS_PER_SAVE]
+            self.states.save({field: self.pipeline.save(field) for field in fields}, self.position)
+            yield
+        self.states.save({None: cursor}, position)
+        self._saved_at = position
+
+    def _encode_cursor(self) -> bytes:
+        return msgspec.msgpack.encode(msgspec.structs.replace(self._cursor, active=self.pipeline.active))
+
+    def _first_after(self, time_ms: int, end: int) -> int:
+        found = self._consumer.offsets_for_times({self.batches: time_ms + 1})[self.batches]
+        return int(found.offset) if found else end
+
+    def _move(self, offset: int, time_ms: int) -> None:
+        epoch, offset_so_far, time_so_far = self.position
+        self.position = Position(epoch, max(offset, offset_so_far), max(time_ms, time_so_far))
+        self._admit()
+
+    def _admit(self) -> None:
+        for field in [
+            field for field, saved in self._ahead.items() if saved.position[:2] <= self.position[:2]
+        ]:
+            self.pipeline.load(field, self._ahead.pop(field).state)
+
+    def _step(self, batch: Batch, origin: wire.Origin) -> None:
+        arrived = len(batch)
+        batch = drop_repeats(batch, self._cursor.marks)
+        repeats = arrived - len(batch)
+        if self._ahead:
+            batch = batch.keep(np.array([field not in self._ahead for field in batch.field.tolist()], bool))
+            batch.setups = {field: it for field, it in batch.setups.items() if field not in self._ahead}
+        with prometheus.STEP_SECONDS.time():
+            results = self.pipeline.step(batch)
+        if self.position[:2] >= self._sent[:2]:
+            results.duplicates += repeats
+            prometheus.count_step(arrived - int(np.count_nonzero(batch.kind == Kind.TICK)), results)
+            self._send(results, origin)
+
+    def _send(self, results: Results, origin: wire.Origin) -> None:
+        def send(topic: str, value: bytes, piece: int, key: bytes | None = None, **headers: bytes) -> None:
+            headers["origin"] = origin._replace(piece=piece).encode()
+            self._sender.send(topic, self._number, value, key, **headers)
+
+        tables = results.tables
+        if "notices" in tables:
+            for piece, notice in enumerate(notices(_by_field(tables["notices"]))):
+                send("alerts", msgspec.json.encode(notice), piece, notice.id.encode())
+        stored = {kind: table for kind, table in tables.items() if kind in KINDS and kind != "rejects"}
+        for value in wire.cut_tables(stored, _ROWS_PER_MESSAGE):
+            send("results", value, 1, type=wire.TABLES)  # one piece, since writing twice is harmless
+        if "examples" in tables:
+            examples = {"examples": _by_field(tables["examples"])}
+            for piece, value in enumerate(wire.cut_tables(examples, _EXAMPLES_PER_MESSAGE)):
+                send("training", value, piece)
+        for row in tables["rejects"].to_pylist() if "rejects" in tables else ():
+            self._sender.reject(Reject(**row | {"time": from_datetime(row["time"])}))
+
+    def _recompute(self, message: Any, origin: wire.Origin) -> None:
+        order = msgspec.msgpack.decode(message.value, type=wire.Recompute)
+        if order.field in self._ahead:
+            return
+        with self._kafka.consumer(fetch_max_wait_ms=50) as consumer:
+            earlier = topics.read(consumer, self.batches, order.since, message.offset)
+            batches = _gather(order, message.key, earlier)
+        if batches is None:
+            report_loss(f"the history of {order.field!r} is gone from {self._name}; run recompute again")
+            return
+        unsent = self.position[:2] >= self._sent[:2]
+        if unsent:
+            field = order.field.encode()
+            self._sender.send("results", self._number, field, type=wire.DELETE, origin=origin.encode())
+        self.pipeline.reset(order.field)
+        for packed in batches:
+            batch = Batch.from_bytes(packed)
+            batch.received[:], batch.setups = 0, {order.field: order.setup}
+            tables = self.pipeline.step(batch).tables
+            if unsent:
+                self._send(Results({k: tables[k] for k in tables if k in KINDS and k != "rejects"}), origin)
+        log.info("recomputed %r", order.field)
+
+
+def _gather(order: wire.Recompute, key: bytes, messages: Iterator[Any]) -> list[bytes] | None:
+    """A field's history, then its records that came while the history was being collected."""
+    history, live = [], []
+    marks = {source: Mark(end - 1, 2**62, 2**62) for source, end in order.ends.items()}
+    for message in messages:
+        kind = wire.header(message, "type")
+        if kind == wire.HISTORY and message.key == key:
+            history.append(message.value)
+        elif kind == wire.RECORDS:
+            batch = Batch.from_bytes(message.value)
+            if len(batch := drop_repeats(batch.take(batch.field == order.field), marks)):
+                live.append(batch.to_bytes())
+    return history + live if len(history) == order.history_messages else None
+
+
+def _by_field(table: pa.Table) -> pa.Table:
+    """Pieces must be numbered alike after a recovery, when the pipeline may hold fields in another order."""
+    return table.take(pc.sort_indices(table["field"].cast(pa.string())))

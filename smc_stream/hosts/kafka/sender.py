@@ -1,0 +1,62 @@
+"""Sends messages so that none is missing from the middle of a partition."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, Self
+
+from kafka.errors import KafkaError
+
+from smc_stream.errors import SmcError
+from smc_stream.hosts.kafka import topics, wire
+from smc_stream.hosts.kafka.client import Kafka
+from smc_stream.records import Reject
+
+_UNCONFIRMED_BYTES = 32 * 2**20
+
+
+class Sender:
+    """It never gives up on a message, because the ones behind it would then overtake it."""
+
+    def __init__(self, kafka: Kafka, *, patience_s: float | None = None) -> None:
+        self._kafka, self._patience_s = kafka, patience_s
+        self._producer = kafka.producer(delivery_timeout_ms=2**31 - 1, max_block_ms=120_000)
+        self._unconfirmed: list[Any] = []
+        self._unconfirmed_bytes = 0
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, error: object, *_: object) -> None:
+        if error is None:
+            self.flush()
+        self._producer.close(timeout=1)
+
+    def send(
+        self, topic: str, partition: int, value: bytes | None, key: bytes | None = None, **headers: bytes
+    ) -> None:
+        """`topic` is a short name, such as "results"."""
+        name = self._kafka.name(topic)
+        self._unconfirmed.append(self._producer.send(name, value, key, list(headers.items()), partition))
+        self._unconfirmed_bytes += len(value or b"") + 1000
+        if self._unconfirmed_bytes > _UNCONFIRMED_BYTES:
+            self.flush()
+
+    def reject(self, reject: Reject) -> None:
+        self.send("rejects", 0, wire.encode_reject(reject), wire.reject_key(reject))
+
+    def flush(self) -> None:
+        """Return once Kafka has everything that was sent."""
+        for future in self._unconfirmed:
+            future.get(self._patience_s)
+        self._unconfirmed, self._unconfirmed_bytes = [], 0
+
+
+@contextmanager
+def command_sender(kafka: Kafka) -> Iterator[tuple[Sender, int]]:
+    """For a command, which fails instead of waiting for ever. Also gives the number of partitions."""
+    partitions = topics.prepare(kafka)
+    try:
+        with Sender(kafka, patience_s=120) as sender:
+            yield sender, partitions
+    except KafkaError as error:
+        raise SmcError(f"Kafka failed midway ({error}); run this again once it is back") from None
