@@ -53,7 +53,7 @@ KINDS = {
         {"horizon_h": NUMBER}, valid_time=TIME, **_numbers("period_h", *WEATHER_VALUES), flags=NAME
     ),
     "estimates": _layout(
-        {"depth_cm": NUMBER},
+        {"depth_cm": NUMBER, "origin": NAME},  # live or late
         **_numbers("moisture_pct", "moisture_grav_pct", "low_pct", "high_pct", "rbfn_pct", "stack_pct"),
         label_pct=NUMBER,  # the measured value, if known by then; the estimate has not seen it
         unfamiliar=BOOL,

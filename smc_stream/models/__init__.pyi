@@ -1,7 +1,19 @@
 from .exporting import export
 from .gaussian_process import GaussianProcess
+from .online import OnlineRBFN
+from .rbfn import AGRLRBFN, StreamingAGRLRBFN
 from .residuals import Residuals
 from .served import SpectralModel, TableModel
 from .stack import Stack
 
-__all__ = ["GaussianProcess", "Residuals", "SpectralModel", "Stack", "TableModel", "export"]
+__all__ = [
+    "AGRLRBFN",
+    "GaussianProcess",
+    "OnlineRBFN",
+    "Residuals",
+    "SpectralModel",
+    "Stack",
+    "StreamingAGRLRBFN",
+    "TableModel",
+    "export",
+]
