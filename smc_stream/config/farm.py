@@ -122,6 +122,8 @@ class Farm(Struct, frozen=True, forbid_unknown_fields=True, dict=True):
         for name, device in self.devices.items():
             if (setup := device.setup()) != DeviceSetup():
                 homes = {period.placement.field for period in self.periods[name]}
+                if name in self.users or name in self.fields:
+                    homes = {home or name for home in homes}
                 for field in homes.union(self.users.get(name, ())):
                     setups[field][name] = setup
         return dict(setups)

@@ -19,6 +19,7 @@ _MOMENT = re.compile(
     \ ?(?P<zone>z|utc|gmt|(?:utc|gmt)?[-+]\d\d?(?::?\d\d)?)?""",
     re.VERBOSE | re.ASCII,
 )
+TIME_OF_DAY = r"\d\d?(:\d\d|h\d\d|\.\d\d(\.\d\d)?$| ?[aApP]\.?[mM])"
 _COMPACT = re.compile(r"((?:19|20)\d\d)(\d\d)(\d\d)(?:(\d\d)(\d\d)(\d\d)?)?", re.ASCII)
 _EPOCH = re.compile(r"-?\d+(\.\d*)?", re.ASCII)
 _DAY_AND_MONTH = re.compile(r"(?<![\d./:-])(\d\d?)[-/.] ?(\d\d?)[-/.] ?\d\d")

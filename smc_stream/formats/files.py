@@ -10,6 +10,7 @@ from msgspec import structs
 from smc_stream.config import Farm
 from smc_stream.config.device import zone
 from smc_stream.errors import InputError
+from smc_stream.formats.layout import IGNORED_ON_PURPOSE
 from smc_stream.formats.merging import Merger
 from smc_stream.formats.problems import listing
 from smc_stream.formats.sources import Source, naming, open_source
@@ -41,8 +42,9 @@ def read_files(
             with naming(path):
                 sources = open_source(path, farm, time_zone)
                 modified = path.stat().st_mtime_ns // 1000  # unlike the clock, the same on each run
-                for number, source in enumerate(sources, 1):
-                    for batch in _usable(source, name if len(sources) == 1 else f"{name}#{number}"):
+                for source in sources:
+                    sheet = f"#{source.sheet}" if isinstance(source, Table) and len(sources) > 1 else ""
+                    for batch in usable_batches(source, name + sheet):
                         batch.rejects = [structs.replace(reject, time=modified) for reject in batch.rejects]
                         merger.add(batch)
                     warn_of_ignored(source, path)
@@ -61,7 +63,7 @@ def check_zone(time_zone: str | None) -> None:
         raise InputError(str(error)) from None
 
 
-def _usable(source: Source, name: str) -> Iterator[Batch]:
+def usable_batches(source: Source, name: str) -> Iterator[Batch]:
     """A table that yields only rejects is refused. Messages are kept, as they can be sent through again."""
     records, rejects, first = 0, 0, None
     for batch in source.batches(name):
@@ -81,7 +83,7 @@ def warn_of_ignored(source: Source, path: Path) -> None:
             header
             for index, header in enumerate(layout.headers)
             if index not in layout.used and header.lower() not in ("", "index", "record")
-            if "profile ignores" not in layout.notes.get(index, "")
+            if layout.notes.get(index) != IGNORED_ON_PURPOSE
         ]
         if ignored:
             log.warning("%s: not reading the columns %s (see smc-stream inspect)", path, listing(ignored))

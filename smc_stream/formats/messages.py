@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 
 from smc_stream.config import Farm
-from smc_stream.formats import documents, packed
+from smc_stream.formats import documents, lorawan, packed, senml
 from smc_stream.formats.checks import faults, number_parts, sort_into_kinds
 from smc_stream.formats.native import Record, pack_spectrum, parse_axis, to_batch
 from smc_stream.formats.problems import MAX_MESSAGE_BYTES, MAX_RECORDS, Unusable, quote
@@ -114,7 +114,7 @@ class Decoder:
         loaders: Sequence[Callable[[], Any]]
         try:
             document = documents.parse(payload)
-            if not isinstance(document, list) or not document:
+            if not isinstance(document, list) or not document or senml.is_pack(document):
                 self._read_item(reader, document, index, None)
                 return
             loaders = [partial(document.__getitem__, item) for item in range(len(document))]
@@ -218,6 +218,7 @@ class Decoder:
             )
 
 
+_DOWNLINK_TOPICS = ("/command/down", "/down/push", "/down/replace")
 _NO_VALUES = "the record holds no measurement, such as moisture_pct, rain_mm or reflectance"
 
 
@@ -225,6 +226,12 @@ def read_document(reader: Reader, document: Any) -> list[Record]:
     """The records of one parsed message, whatever its format; none if it holds no data."""
     if document == []:
         return []
+    if senml.is_pack(document):
+        return senml.read_pack(reader, document)
     if not isinstance(document, dict):
         raise Unusable("not_a_record", f"a record is an object with named values, not {quote(document)}")
+    if lorawan.is_event(document):
+        return lorawan.read_event(reader, document)
+    if reader.hint.endswith(_DOWNLINK_TOPICS):
+        return []
     return reader.read(document)

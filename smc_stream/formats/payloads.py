@@ -51,6 +51,11 @@ def follow(document: Any, path: str) -> Any:
     return document
 
 
+def silent(document: Any, profile: Profile | None) -> bool:
+    """Whether a payload without values is a status report, by holding something that its profile ignores."""
+    return profile is not None and any(follow(document, path) is not ABSENT for path in profile.ignore)
+
+
 def _step(node: Any, step: Step) -> Any:
     if isinstance(step, str):
         return node.get(step, ABSENT) if type(node) is dict else ABSENT
@@ -59,7 +64,8 @@ def _step(node: Any, step: Step) -> Any:
     if isinstance(step, int):
         return node[step] if step < len(node) else ABSENT
     tag, wanted = step
-    return next((item for item in _objects(node) if str(item.get(tag)) == wanted), ABSENT)
+    spellings = (wanted, f"{wanted}.0")  # ChirpStack makes every number a float
+    return next((item for item in _objects(node) if str(item.get(tag)) in spellings), ABSENT)
 
 
 def _objects(items: list[Any]) -> Iterator[dict[Any, Any]]:
@@ -108,6 +114,8 @@ def read_by_name(document: dict[Any, Any], found: Found, profile: Profile | None
         if key in found.used or type(key) is not str or (profile and key in profile.ignore):
             continue
         name, depth_cm, convert, how = _key(key, profile.sentinels if profile else ())
+        if convert and profile and type(raw) in (dict, list):  # the profile has looked inside
+            continue
         if convert:
             found.add(name, convert(raw), depth_cm)
         elif how.startswith("!"):

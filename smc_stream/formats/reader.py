@@ -1,5 +1,6 @@
 """Turns one parsed object into records. This is the general path, for all but plain native records."""
 
+import re
 from dataclasses import dataclass, field
 from datetime import tzinfo
 from math import isnan, nan
@@ -10,15 +11,29 @@ import numpy as np
 from smc_stream.config import Farm, Profile
 from smc_stream.config.device import MAX_NAME
 from smc_stream.formats.checks import EARLIEST
-from smc_stream.formats.clock import LocalTimes, parse_time, wall_micros
+from smc_stream.formats.clock import TIME_OF_DAY, LocalTimes, parse_time, wall_micros
+from smc_stream.formats.names import meaning
 from smc_stream.formats.native import Record, Uplink, loose_numbers, pack_spectrum
-from smc_stream.formats.payloads import ABSENT, Found, follow, read_by_name, read_by_profile
+from smc_stream.formats.payloads import ABSENT, Found, follow, read_by_name, read_by_profile, silent
 from smc_stream.formats.problems import Unusable, listing, quote
 from smc_stream.records import VALUES
 from smc_stream.times import DAY, SECOND
 
 
-@dataclass
+@dataclass(slots=True)
+class Sighting:
+    """How a message was understood, for `inspect` and `init`."""
+
+    format: str
+    device: str
+    payload: Any
+    eui: str | None = None
+    label: str = ""  # the device's name on a network server
+    profile: str | None = None
+    used: dict[str, str] = field(default_factory=dict)  # how each of the payload's paths was read
+
+
+@dataclass(slots=True)
 class Reader:
     """The context of a message. One reader serves a whole file, so that its rows settle local times."""
 
@@ -29,37 +44,43 @@ class Reader:
     hint: str = ""
     default_zone: tzinfo | None = None
     local_times: LocalTimes = field(default_factory=LocalTimes)
-    used: dict[str, str] = field(default_factory=dict)  # how the last object's paths were read
+    sightings: list[Sighting] | None = None  # gathered only if this is a list
 
-    def find(self, document: dict[Any, Any]) -> tuple[Found, Profile | None]:
+    def see(self, sighting: Sighting) -> Sighting:
+        if self.sightings is not None:
+            self.sightings.append(sighting)
+        return sighting
+
+    def find(self, document: dict[Any, Any]) -> tuple[Found, str, Profile | None]:
         """Read an object by its device's profile, if it has one, and then by the record's names."""
         found = Found()
         device, profile = self._identify(document)
-        if profile:
-            read_by_profile(document, profile, found)
-        read_by_name(document, found, profile if found.measured() or (profile and profile.ignore) else None)
-        if device:
-            found.others["device"] = device
-        self.used = found.used
-        return found, profile
+        self.see(Sighting("records", device, document, used=found.used))
+        try:
+            if profile:
+                read_by_profile(document, profile, found)
+            read_by_name(document, found, profile if found.measured() or silent(document, profile) else None)
+        except Unusable as problem:
+            problem.device = device
+            raise
+        return found, device, profile
 
     def read(self, document: dict[Any, Any]) -> list[Record]:
         """The records of a plain object; none if all its values are null."""
-        found, profile = self.find(document)
+        found, device, profile = self.find(document)
         others = found.others
-        device = name("device", others.get("device") or others.get("station") or self.device)
         if not found.measured():
-            if profile and any(follow(document, path) is not ABSENT for path in profile.ignore):
+            if silent(document, profile):
                 return []
             raise Unusable(
                 "no_values",
-                f"none of {listing(list(document))} is a measurement; use names such as moisture_pct, "
-                "or give the device a profile in farm.toml",
+                f"the record holds no measurement, only {listing(list(document)) or 'nothing'}; use names "
+                "such as moisture_pct, or give the device a profile in farm.toml",
                 device,
             )
         if not device:
             raise Unusable("no_device", "the record names no device; add one under the key device")
-        if "date" in others:
+        if "date" in others and re.match(TIME_OF_DAY, str(others.get("time", "0:00"))):
             others["time"] = " ".join(str(others[key]) for key in ("date", "time") if key in others)
         if "time" in others:
             return self.records(found, device, self.time(others["time"], device, found))
@@ -67,37 +88,31 @@ class Reader:
             return self.records(found, device, self.received)
         raise Unusable("no_time", "the record has no time; add one such as 2026-05-01T14:30:00Z", device)
 
-    def _identify(self, document: dict[Any, Any]) -> tuple[str, Profile | None]:
-        """The listed device that sent an object, and its profile."""
-        farm = self.farm
-        if not farm.devices and not farm.profiles:
-            return "", None
-        names = [document.get("device")]
-        if names[0] is None:
-            for profile in farm.profiles.values():
-                if profile.device and (named := follow(document, profile.device)) is not ABSENT:
-                    if not self._profile(str(named), document):
-                        return "", profile
-                    names.append(named)
-            names += [document.get("device_id"), *reversed(self.hint.split("/")), self.device]
-            unnamed = not any(str(key).lower() == "device" for key in document)
-            names = [name for name in names if unnamed and name is not None]
-            if document.get("device_id") is not None:
-                names = names[:1]
-        listed = next((name for name in map(str, names) if name in farm.periods), "")
-        return listed, self._profile(listed, document)
+    def device_from_context(self) -> str:
+        """A listed device that the topic or key names, or else the file's."""
+        return next((part for part in self.hint.split("/") if part in self.farm.periods), self.device)
 
-    def _profile(self, device: str, document: dict[Any, Any]) -> Profile | None:
+    def _identify(self, document: dict[Any, Any]) -> tuple[str, Profile | None]:
+        stated, profile = document.get("device"), None
+        if stated is None:
+            for candidate in self.farm.profiles.values():
+                if candidate.device and (named := follow(document, candidate.device)) is not ABSENT:
+                    stated, profile = named, candidate
+                    break
+            else:
+                keys = {meaning(key).name: raw for key, raw in document.items() if type(key) is str}
+                stated = keys.get("device", keys.get("station"))
+        device = name("device", self.device_from_context() if stated is None else stated)
         if not (periods := self.farm.periods.get(device)):
-            return None
+            return device, profile
         period = periods[-1]
         if len(periods) > 1:
             try:
-                time = wall_micros(parse_time(document.get("time")))
+                time = wall_micros(parse_time(document.get("time", document.get("timestamp"))))
             except Unusable:
                 time = self.received or period.start
             period = self.farm.period(device, time) or period
-        return self.farm.all_profiles.get(period.placement.profile or "")
+        return device, self.farm.all_profiles.get(period.placement.profile or "") or profile
 
     def time(self, value: object, device: str, found: Found, key: str = "time") -> int:
         try:

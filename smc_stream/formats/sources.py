@@ -1,5 +1,6 @@
 """Tells what kind of file a path holds, and opens it with the reader for that kind."""
 
+import logging
 import re
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -8,14 +9,28 @@ from pathlib import Path
 
 from smc_stream.config import Farm
 from smc_stream.errors import InputError
-from smc_stream.formats import documents
-from smc_stream.formats.layout import file_device, require_values
+from smc_stream.formats import documents, workbooks
+from smc_stream.formats.headers import HEAD_LINES
+from smc_stream.formats.layout import NoMeasurements, file_device, find_layout
 from smc_stream.formats.messages import Decoder, Message
-from smc_stream.formats.problems import FATAL, MAX_MESSAGE_BYTES
+from smc_stream.formats.problems import FATAL, MAX_MESSAGE_BYTES, Unusable, listing
 from smc_stream.formats.reader import Reader
-from smc_stream.formats.streams import blocks, open_bytes, plain_name
+from smc_stream.formats.scans import Scans, header_line
+from smc_stream.formats.streams import (
+    Blocks,
+    blocks,
+    check_expansion,
+    first_block,
+    open_bytes,
+    plain_name,
+    string_blocks,
+)
 from smc_stream.formats.tables import Table
 from smc_stream.records import Batch
+
+log = logging.getLogger(__name__)
+
+MAX_WORKBOOK_BYTES = 128 << 20
 
 
 class MessageFile:
@@ -54,8 +69,7 @@ class MessageFile:
         suffix = plain_name(self._path).suffix.lower()
         if suffix in _MSGPACK:
             return True
-        with closing(blocks(self._path)) as opened:
-            first, _, rest = next(opened, b"").strip().partition(b"\n")
+        first, _, rest = first_block(self._path).strip().partition(b"\n")
         if suffix in _LINES and first.strip() not in (b"{", b"["):
             return False
         return bool(first) and not (
@@ -69,12 +83,12 @@ def _refuse_if_hopeless(start: Batch) -> None:
     if not len(start) and {r.cause for r in start.rejects} <= {"unreadable", "too_large", "too_deep"}:
         grave = start.rejects
     if len(grave) > len(start):
-        raise InputError(f"line {grave[0].offset}: {grave[0].reason}")
+        raise Unusable(grave[0].cause, f"line {grave[0].offset}: {grave[0].reason}")
 
 
 _MSGPACK = (".msgpack", ".mpk")
 _LINES = (".jsonl", ".ndjson")
-Source = Table | MessageFile
+Source = Table | Scans | MessageFile
 
 
 @contextmanager
@@ -89,14 +103,51 @@ def naming(path: Path) -> Iterator[None]:
 def open_source(path: Path, farm: Farm, time_zone: str | None) -> list[Source]:
     """A file's readers: one, or one for each sheet of measurements in a workbook."""
     suffix = plain_name(path).suffix.lower()
-    if suffix in _MSGPACK:
+    with open_bytes(path) as file:
+        start = file.read(4)
+        if start == b"PK\3\4":
+            return _open_workbook(path, start + file.read(MAX_WORKBOOK_BYTES), farm, time_zone)
+    if start == b"\xd0\xcf\x11\xe0":
+        raise InputError("it is an old or password-protected Excel file; save it as plain xlsx or CSV")
+    if suffix in (".json", *_LINES, *_MSGPACK) or re.match(rb'\s*(\{\s*"|\[\s*\{)', first_block(path)):
         return [MessageFile(path, farm, time_zone)]
-    with closing(blocks(path)) as opened:
+    return [_open_text(path, partial(blocks, path), farm, time_zone)]
+
+
+def _open_text(path: Path, blocks: Blocks, farm: Farm, time_zone: str | None) -> Table | Scans:
+    with closing(blocks()) as opened:
         head = next(opened, b"")
-    if suffix in (".json", *_LINES) or re.match(rb'\s*(\{\s*"|\[\s*\{)', head):
-        return [MessageFile(path, farm, time_zone)]
     if b"\0" in head[:1000]:
         raise InputError("it is not text; export it as CSV, xlsx or, from ASD's ViewSpec, ASCII")
-    table = Table(path, partial(blocks, path), farm, time_zone)
-    require_values(table.layout)
-    return [table]
+    lines = head.decode().split("\n", HEAD_LINES)[:HEAD_LINES]
+    if header_line(lines) is not None:
+        return Scans(path, blocks(), farm, time_zone)
+    return Table(find_layout(lines, path, farm), blocks, farm, time_zone)
+
+
+def _open_workbook(path: Path, content: bytes, farm: Farm, time_zone: str | None) -> list[Source]:
+    try:
+        if len(content) > MAX_WORKBOOK_BYTES:
+            raise ValueError(f"it is a workbook of over {MAX_WORKBOOK_BYTES >> 20} MiB; save it as CSV")
+        size, percent_cells = workbooks.measure(content)
+        check_expansion(size, len(content))
+        sheets = workbooks.sheets(content)
+    except ValueError as error:
+        raise InputError(str(error)) from None
+    sources: list[Source] = []
+    refusals = {}
+    for sheet, text in sheets.items():
+        try:
+            if text.strip():
+                sources.append(source := _open_text(path, partial(string_blocks, text), farm, time_zone))
+                if isinstance(source, Table):
+                    source.sheet, source.percent_cells = sheet, percent_cells
+        except NoMeasurements as error:
+            refusals[sheet] = error
+    if not sources:
+        reasons = [f"sheet {sheet!r}: {error}" for sheet, error in refusals.items()]
+        layouts = (error.layout for error in refusals.values() if error.layout)
+        raise NoMeasurements("; ".join(reasons[:3]) or "it is empty", next(layouts, None))
+    if refusals:
+        log.warning("%s: no measurements in the sheets %s", path, listing(list(refusals)))
+    return sources

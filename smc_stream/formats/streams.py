@@ -4,8 +4,8 @@ import gzip
 import io
 import json
 import zlib
-from collections.abc import Generator, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -15,6 +15,9 @@ from smc_stream.formats.problems import MAX_MESSAGE_BYTES
 BLOCK_CHARACTERS = 2 << 20
 MAX_EXPANSION = 300  # times its own size that a compressed file may grow to ...
 FREE_EXPANSION_BYTES = 32 << 20  # ... once it is past this
+
+Blocks = Callable[[], Generator[bytes, None, None]]
+"""Starts on a text from its beginning."""
 
 
 class _Gunzip(io.RawIOBase):
@@ -53,12 +56,21 @@ def blocks(path: Path, errors: str = "replace") -> Generator[bytes, None, None]:
         io.TextIOWrapper(file, json.detect_encoding(file.peek(4)[:4]), errors) as text,
     ):
         try:
-            yield from text_blocks(text, errors)
+            yield from _cut(text, errors)
         except UnicodeError:
             raise InputError("it is not text; save it as UTF-8") from None
 
 
-def text_blocks(text: io.TextIOBase, errors: str = "replace") -> Iterator[bytes]:
+def first_block(path: Path) -> bytes:
+    with closing(blocks(path)) as opened:
+        return next(opened, b"")
+
+
+def string_blocks(text: str) -> Generator[bytes, None, None]:
+    yield from _cut(io.StringIO(text), "replace")
+
+
+def _cut(text: io.TextIOBase, errors: str) -> Iterator[bytes]:
     while block := text.read(BLOCK_CHARACTERS):
         parts, quotes = [block], block.count('"')
         # Finish the line, and a quoted cell that goes on for a few more.

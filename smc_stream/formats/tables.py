@@ -1,11 +1,9 @@
 """A table's rows to records."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
-from contextlib import closing
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import tzinfo
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -19,9 +17,10 @@ from smc_stream.formats import cells
 from smc_stream.formats.cells import Chunk
 from smc_stream.formats.checks import faults, number_parts, sort_into_kinds
 from smc_stream.formats.clock import LocalTimes, date_order, needs_date_order
-from smc_stream.formats.layout import HEAD_LINES, Column, find_layout
+from smc_stream.formats.layout import Column, Layout
 from smc_stream.formats.numbers import Conversion
 from smc_stream.formats.problems import FATAL, Unusable, quote
+from smc_stream.formats.streams import Blocks
 from smc_stream.formats.table_times import Times, localise, read_times
 from smc_stream.records import VALUES, Batch, Bools, Floats, Ints, Objects, Reject
 from smc_stream.times import now
@@ -41,14 +40,17 @@ class Rows:
     problems: dict[int, Unusable]
 
 
+def _in_percent(column: Column) -> bool:
+    return column.convert.name.endswith("_pct") and not column.convert.changes_numbers
+
+
 class Table:
     """Delimited text, from a file or from one sheet of a workbook."""
 
-    def __init__(self, path: Path, blocks: Callable[[], Any], farm: Farm, time_zone: str | None) -> None:
-        self._blocks, self._farm, self._time_zone = blocks, farm, time_zone
-        with closing(blocks()) as opened:
-            self.head = next(opened, b"").decode().split("\n", HEAD_LINES)[:HEAD_LINES]
-        self.layout = find_layout(self.head, path, farm)
+    def __init__(self, layout: Layout, blocks: Blocks, farm: Farm, time_zone: str | None) -> None:
+        self.layout, self._blocks, self._farm, self._time_zone = layout, blocks, farm, time_zone
+        self.sheet = ""
+        self.percent_cells = False  # a spreadsheet may show 0.25 as 25%
         self._clock = LocalTimes()
         self._direction = 0
         self._order: DateOrder | None = None
@@ -71,6 +73,11 @@ class Table:
         ):
             yield self._read(chunk, default_zone)
         for place, (fractions, total) in self._fractions.items():
+            if fractions > 0.9 * total and self.percent_cells:
+                raise InputError(
+                    f"the column {quote(layout.headers[place])} lies between 0 and 1, as cells formatted as "
+                    "percentages do; give it plain numbers such as 23.5, or the unit (m3/m3) in its header"
+                )
             if fractions > 0.9 * total:
                 raise InputError(
                     f"the column {quote(layout.headers[place])} states no unit, and lies between 0 and 1 "
@@ -104,7 +111,7 @@ class Table:
         for column, values in numbers.items():
             if column.convert.name in VALUES:
                 filled |= ~np.isnan(values)
-            if column.assumed_percent:
+            if column.assumed_percent or (self.percent_cells and _in_percent(column)):
                 likely = values[(values > 0) & (values <= 100)]
                 self._fractions[column.place] += np.array([np.count_nonzero(likely <= 1), len(likely)])
 
@@ -127,7 +134,7 @@ class Table:
             rows.problems |= {row: problem for row, problem in times.problems.items() if not rows.blank[row]}
         for row, problem in rows.problems.items():
             if problem.cause in FATAL:
-                raise InputError(f"line {chunk.lines[row]}: {problem}")
+                raise Unusable(problem.cause, f"line {chunk.lines[row]}: {problem}")
         return rows
 
     def _is_header(self, line: bytes) -> bool:

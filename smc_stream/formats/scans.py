@@ -1,0 +1,133 @@
+"""Spectrometers' files, with a row for each wavelength: ASD ViewSpec text, Spectral Evolution and SVC."""
+
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from smc_stream.config import Farm
+from smc_stream.config.device import DateOrder
+from smc_stream.config.units import linear
+from smc_stream.errors import InputError
+from smc_stream.formats import cells
+from smc_stream.formats.checks import faults, rising
+from smc_stream.formats.clock import LocalTimes, date_order, parse_time, wall_micros
+from smc_stream.formats.headers import HEAD_LINES, MAX_COLUMNS
+from smc_stream.formats.layout import file_device
+from smc_stream.formats.numbers import Conversion
+from smc_stream.formats.problems import listing
+from smc_stream.records import MAX_BANDS, Batch, Floats, Kind
+from smc_stream.times import now
+
+MAX_SCAN_BYTES = 256 << 20  # as the spectra are columns, the file must fit in memory
+
+_AXIS = re.compile(r'\s*"?(wave ?lengths?|wvl|wl|lambda)[ _]?[(\[]?(nm)?[)\]]?"? *([\t;,| ])', re.IGNORECASE)
+_SIG_DATA = re.compile(r'"?data\s*=[\s",;]*', re.IGNORECASE)
+_SETTING = re.compile(r'"?([A-Za-z ]+?)\s*[:=](.*)')
+_SIG_HEADERS = ["wavelength", "reference radiance", "target radiance", "reflectance %"]
+
+
+def header_line(lines: list[str]) -> int | None:
+    """Where the wavelengths start, if this is such a file."""
+    for at, line in enumerate(lines[:HEAD_LINES]):
+        if _AXIS.match(line) or _SIG_DATA.fullmatch(line):
+            below = next((row for row in lines[at + 1 : at + 9] if row.strip(' \t,;"')), "")
+            if re.match(r'\s*"?\d', below):
+                return at
+    return None
+
+
+class Scans:
+    """The spectra of one such file."""
+
+    def __init__(self, path: Path, blocks: Iterable[bytes], farm: Farm, time_zone: str | None) -> None:
+        self._farm, self._time_zone = farm, time_zone
+        text = bytearray()
+        for block in blocks:
+            if len(text := text + block) > MAX_SCAN_BYTES or text.count(b"\n") > 4 * MAX_BANDS:
+                raise InputError(f"it has over {MAX_BANDS:,} wavelengths or {MAX_SCAN_BYTES >> 20} MiB")
+        lines = text.decode().split("\n")
+        at = header_line(lines) or 0
+        settings = {m[1].lower(): m[2].strip(' \t",;') for m in map(_SETTING.match, lines[:at]) if m}
+        if axis := _AXIS.match(lines[at]):
+            delimiter = next((mark for mark in "\t;" if mark in lines[at]), axis[3])
+            headers = cells.split_line(lines[at].strip().rstrip(";,"), delimiter)
+            self.format = "Spectral Evolution" if "instrument" in settings else "a column for each spectrum"
+        else:
+            row = next(filter(str.strip, lines[at + 1 :]))
+            delimiter = next((mark for mark in "\t;" if mark in row), " " if " " in row.strip() else ",")
+            headers, self.format = _SIG_HEADERS, "SVC"
+        if len(headers) > MAX_COLUMNS:
+            raise InputError(f"it has more than {MAX_COLUMNS:,} columns")
+        serial = re.search(r"\w*\d{4}\w*", settings.get("instrument", ""))
+        self.stated = serial[0] if serial else ""
+        self.device = file_device(path, farm, self.stated)
+        self.time_text = _target_time(settings)
+        self.headers, self.chosen = headers, _reflectance_columns(headers, settings)
+
+        body = "\n".join(lines[at + 1 :]).encode()
+        chunk = cells.split(body, at + 2, delimiter, len(headers), [0, *self.chosen], pad=False)
+        for line, problem in chunk.broken.items():
+            raise InputError(f"line {line}: {problem}")
+        joined = pa.concat_arrays(list(chunk.columns.values()))
+        mark = cells.decimal_mark(cells.stripped(joined[: 2 * len(chunk)]), delimiter)
+        table = cells.numbers(joined, Conversion("reflectance"), mark).reshape(-1, len(chunk))
+        self.wavelengths_nm, table = _one_axis(table[:, ~np.isnan(table).all(axis=0)], self.format)
+        listed = farm.devices.get(self.device)
+        declared = listed.reflectance_unit if listed else "fraction"
+        units = ["%" if "%" in h else "fraction" if "[1" in h else declared for h in headers]
+        self.reflectance: Floats = table * [[linear("reflectance", units[i])[1]] for i in self.chosen]
+
+    def time(self, *, strict: bool) -> int | None:
+        """When the target was measured. Unless `strict`, a time without a zone is taken as UTC."""
+        if not self.time_text:
+            return None
+        # Both makers' software writes the month first, unless Windows is set to a region with no AM and PM.
+        usual: DateOrder | None = "month-first"
+        if self.format == "SVC" and not self.time_text.upper().endswith("M"):
+            usual = None
+        order = date_order([self.time_text]) or self._farm.order_of_dates(self.device) or usual
+        wall = wall_micros(moment := parse_time(self.time_text, order))
+        zone = self._farm.zone(self.device, "", self._time_zone)
+        return wall if moment.tzinfo or not (zone or strict) else LocalTimes().place(wall, zone, None)
+
+    def batches(self, source: str) -> Iterator[Batch]:
+        if (time := self.time(strict=True)) is None or len(self.reflectance) > 1:
+            raise InputError("its spectra have no times; only train, predict and evaluate take such a file")
+        with np.errstate(over="ignore"):
+            bands = self.reflectance.astype("<f4").tobytes()
+        batch = Batch.of(1, kind=Kind.SPECTRUM, time=time, device=self.device, source=source, offset=1)
+        batch.reflectance[0], batch.wavelengths_nm[0] = bands, self.wavelengths_nm
+        for problem in faults(batch, now()).values():
+            raise problem
+        yield batch
+
+
+def _target_time(settings: dict[str, str]) -> str:
+    """A header gives the white reference's time, and then the target's."""
+    parts = [re.split("[,;\t]", settings.get(key, ""))[-1].strip(' "') for key in ("date", "time")]
+    return " ".join(parts).strip()
+
+
+def _reflectance_columns(headers: list[str], settings: dict[str, str]) -> list[int]:
+    others = range(1, len(headers))
+    if not any(re.search(r"(?i)\bDN\b|\b(ir)?rad(iance)?\b|\(ref\.?\)", header) for header in headers):
+        return list(others)
+    if chosen := [index for index in others if re.search(r"(?i)reflect|tgt\.?/ref", headers[index])]:
+        return chosen[:1]
+    mode = f" (it was measured as {settings['measurement'][:40]})" if "measurement" in settings else ""
+    raise InputError(
+        f"it has no reflectance column, only {listing(headers[1:])}{mode}; "
+        "save it as reflectance in the instrument's software"
+    )
+
+
+def _one_axis(table: Floats, format_: str) -> tuple[bytes, Floats]:
+    """Split off the wavelengths. Where two of an SVC's detectors overlap, the first one is kept."""
+    if format_ == "SVC" and table.shape[1]:
+        table = table[:, ~(table[0] <= np.fmax.accumulate(np.r_[0, table[0, :-1]]))]
+    axis, order = rising(table[0].astype("<f8").tobytes())
+    spectra = table[1:] if order is None else table[1:, order]
+    return axis, np.where(np.isinf(spectra), np.nan, spectra)
