@@ -1,0 +1,160 @@
+"""The commands that work on a data folder."""
+
+import io
+import sys
+from pathlib import Path
+from typing import cast
+
+import click
+
+from smc_stream.cli import options
+from smc_stream.errors import InputError
+
+FOLDER = click.Path(file_okay=False, path_type=Path)
+
+data = click.option("--data", type=FOLDER, required=True, help="The folder that holds results and state.")
+host = click.option(
+    "--host",
+    default="127.0.0.1",
+    envvar="SMC_HOST",
+    show_default=True,
+    help="The address to listen on. Beyond loopback, SMC_TOKEN must be set.",
+)
+port = click.option(
+    "--port",
+    type=click.IntRange(0, 65535),
+    default=8470,
+    envvar="SMC_PORT",
+    show_default=True,
+    help="The HTTP port; 0 takes a free one.",
+)
+
+
+@click.command()
+@click.argument("files", nargs=-1, required=True, type=options.FILE)
+@data
+@options.config
+@options.time_zone
+def replay(files: tuple[Path, ...], data: Path, config: Path | None, time_zone: str | None) -> None:
+    """Run files through the pipeline, merged by time.
+
+    A later call continues from the saved state, and skips the records that it has seen.
+    """
+    from smc_stream.hosts.embedded import compiling
+    from smc_stream.hosts.embedded.engine import Engine
+    from smc_stream.hosts.embedded.folder import Folder
+    from smc_stream.hosts.embedded.replay import replay
+
+    with Folder(data) as folder, compiling.announced():
+        summary = replay(Engine(folder, config), files, time_zone)
+    if summary.rejects.causes and not summary.records:
+        raise InputError(f"nothing could be used: {summary}")
+    click.echo(summary)
+
+
+@click.command()
+@click.argument("kind")
+@data
+@click.option("--field", help="Only this field's rows.")
+@click.option("--since", help="The first time to include, such as 2026-05-01 or 2026-05-01T06:00+02:00.")
+@click.option("--until", help="The first time to leave out. Both are in UTC unless they name a zone.")
+@options.config
+def export(
+    kind: str, data: Path, field: str | None, since: str | None, until: str | None, config: Path | None
+) -> None:
+    """Print results as CSV, by field and then time.
+
+    KIND is readings, estimates, forecasts, advice, alerts, rejects, outlooks or skill.
+    """
+    from smc_stream.hosts.embedded.export import export
+
+    start, end = _moment("--since", since), _moment("--until", until)
+    out = cast(io.TextIOWrapper, sys.stdout)
+    out.reconfigure(encoding="utf-8", newline="", line_buffering=False, write_through=False)
+    export(data, kind.lower(), out, field=field, since=start, until=end)
+    out.flush()
+
+
+def _moment(option: str, text: str | None) -> int | None:
+    from datetime import UTC, datetime
+
+    from smc_stream.times import from_datetime
+
+    if text is None:
+        return None
+    try:
+        moment = datetime.fromisoformat(text)
+    except ValueError:
+        raise InputError(f"{option}: write {text!r} like 2026-05-01 or 2026-05-01T06:00Z") from None
+    return from_datetime(moment.replace(tzinfo=moment.tzinfo or UTC))
+
+
+@click.command()
+@data
+@options.config
+@host
+@port
+def serve(data: Path, config: Path | None, host: str, port: int) -> None:
+    """Run the whole service in one process: HTTP and MQTT in, a web page and alerts out."""
+    from smc_stream.hosts import settings
+    from smc_stream.hosts.embedded import compiling
+    from smc_stream.hosts.embedded.engine import Engine
+    from smc_stream.hosts.embedded.folder import Folder
+    from smc_stream.hosts.embedded.serve import serve
+    from smc_stream.hosts.inputs.access import Listener
+    from smc_stream.hosts.inputs.mqtt import Broker
+
+    def announce(url: str) -> None:
+        click.echo(f"The page is at {url}/ and records go to POST {url}/records")
+
+    listener, receivers = Listener.from_environment(host, port), settings.receivers()
+    broker = Broker.from_environment("smc-serve")
+    with Folder(data) as folder, compiling.announced():
+        serve(Engine(folder, config), listener, announce, broker=broker, receivers=receivers)
+
+
+@click.command()
+@options.config
+@host
+@port
+@click.pass_context
+def demo(context: click.Context, config: Path | None, host: str, port: int) -> None:
+    """Serve a simulated farm. Nobody is notified, and nothing is left behind.
+
+    The farm has its own settings, unless --config is given on the command line.
+    """
+    import signal
+    import tempfile
+
+    from smc_stream import times
+    from smc_stream.hosts.embedded import compiling
+    from smc_stream.hosts.embedded.engine import Engine
+    from smc_stream.hosts.embedded.folder import Folder
+    from smc_stream.hosts.embedded.serve import serve
+    from smc_stream.hosts.inputs.access import Listener, port_is_free
+    from smc_stream.simulator import HISTORY, SimulatedFarm
+
+    def announce(url: str) -> None:
+        click.echo(f"A simulated farm is running at {url}/ (Ctrl-C stops it)")
+
+    source = context.get_parameter_source
+    if source("port") == click.core.ParameterSource.DEFAULT and not port_is_free(host, port):
+        port = 0
+    listener = Listener.from_environment(host, port)
+    for name in {"SIGTERM", "SIGHUP"} & set(dir(signal)):  # so that these, too, remove the folder
+        signal.signal(getattr(signal, name), signal.default_int_handler)
+    click.echo(f"Simulating {HISTORY // times.DAY} days of a farm's sensors...")
+    now = times.now()
+    farm = SimulatedFarm(0, 8, now - HISTORY)
+    with tempfile.TemporaryDirectory(prefix="smc-demo-") as path, Folder(Path(path)) as folder:
+        if source("config") != click.core.ParameterSource.COMMANDLINE:
+            config = Path(path, "farm.toml")
+            config.write_text(farm.toml, encoding="utf-8")
+        engine = Engine(folder, config)
+        with compiling.announced():
+            engine.feed(farm.advance(now))
+            engine.tick(now)
+            serve(engine, listener, announce, simulation=farm.advance)
+
+
+COMMANDS = [replay, export, serve, demo]

@@ -1,0 +1,135 @@
+"""Runs the pipeline on a data folder. Each call is one transaction: all of it happens, or none."""
+
+import logging
+import sqlite3
+import threading
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from smc_stream.config import FarmFile
+from smc_stream.formats import Message, decode, route
+from smc_stream.hosts.embedded import outbox, seen
+from smc_stream.hosts.embedded.folder import Folder
+from smc_stream.hosts.embedded.states import States
+from smc_stream.hosts.inputs.store import Receipt, Refusal, StoreError
+from smc_stream.records import Batch, Reject
+from smc_stream.results import Results
+from smc_stream.sinks import notifications, prometheus, sqlite
+
+log = logging.getLogger(__name__)
+
+_REFUSALS_SHOWN = 10
+
+
+class Engine:
+    """Safe to call from several threads."""
+
+    def __init__(self, folder: Folder, config: Path | None) -> None:
+        self.folder, self.config = folder, folder.config(config)
+        self.farm_file = FarmFile(self.config)
+        self.writable = True  # whether the last write succeeded
+        self._lock = threading.Lock()
+        self._states: States | None = None
+        with self.transaction():
+            if self.config:
+                folder.set_fact("config", str(self.config))
+
+    @contextmanager
+    def transaction(self) -> Iterator[States]:
+        with self._lock:
+            try:
+                with sqlite.transaction(self.folder.db):
+                    # Put back only after the commit: a failure leaves it ahead of the database.
+                    states, self._states = self._states or States(self.folder.db), None
+                    yield states
+            except sqlite3.Error as error:
+                self.writable = False
+                raise StoreError(f"cannot write to {self.folder.database}: {error}") from None
+            self._states, self.writable = states, True
+
+    def query(self, sql: str) -> list[Any]:
+        with self._lock:
+            return self.folder.db.execute(sql).fetchall()
+
+    def feed(self, batch: Batch) -> Results:
+        """Store and apply unrouted records that name their own source."""
+        with self.transaction() as states:
+            return self.apply(states, batch, keep=True)
+
+    def accept(self, messages: Sequence[Message]) -> list[Receipt]:
+        """Store and apply messages from the inputs."""
+        try:
+            with self.transaction() as states:
+                numbered = self.folder.keep_messages(messages)
+                decoded = decode(numbered, self.farm_file.current())
+                results = self.apply(states, decoded.batch, keep=False)
+        except StoreError:
+            raise
+        except Exception as error:
+            if len(messages) > 1:
+                return [receipt for message in messages for receipt in self.accept([message])]
+            log.exception("parking a message that could not be applied")
+            return [self._park(messages[0], error)]
+        prometheus.MESSAGES.inc(len(messages))
+        prometheus.IGNORED.inc(decoded.ignored)
+        return _receipts(numbered, decoded.batch, results)
+
+    def tick(self, time: int, *, received: int = 0) -> Results:
+        with self.transaction() as states:
+            self.folder.set_fact("clock", max(time, self.folder.fact("clock") or time))
+            return self._step(states, Batch.tick(time, received=received))
+
+    def save(self) -> None:
+        """Write the states now, which spares the next start the journal."""
+        with self.transaction() as states:
+            states.save()
+
+    def apply(self, states: States, batch: Batch, *, keep: bool) -> Results:
+        """Within a transaction: apply those records that have not come before, and `keep` them if asked."""
+        db, prints = self.folder.db, seen.fingerprints(batch)
+        new = seen.unseen(db, batch.time, prints)
+        fresh = batch if new.all() else batch.keep(new)
+        seen.remember(db, fresh.time, prints[new])
+        if keep and len(fresh):
+            self.folder.keep_records(replace(fresh, rejects=[]))
+        routed = route(fresh, self.farm_file.current())
+        routed.rejects = [self.folder.mark_unread(reject) for reject in routed.rejects]
+        results = self._step(states, routed)
+        results.duplicates += len(batch) - len(fresh)
+        prometheus.DUPLICATES.inc(len(batch) - len(fresh))
+        return results
+
+    def _step(self, states: States, routed: Batch) -> Results:
+        with prometheus.STEP_SECONDS.time():
+            results = states.step(routed, self.farm_file.current())
+            sqlite.write(self.folder.db, results)
+            if "notices" in results.tables:
+                outbox.add(self.folder.db, notifications.notices(results["notices"]))
+        prometheus.count_step(len(routed), results)
+        return results
+
+    def _park(self, message: Message, error: Exception) -> Receipt:
+        reason = f"smc-stream failed on this message, which is a fault in smc-stream: {error!a}"
+        with self.transaction():
+            (kept,) = self.folder.keep_messages([message])
+            reject = Reject(kept.received, kept.source, kept.offset, 0, "failed", reason, kept.payload)
+            results = Results.of_rejects([reject])
+            sqlite.write(self.folder.db, results)
+        prometheus.count_step(0, results)
+        return _receipts([kept], Batch.of(), results)[0]
+
+
+def _receipts(messages: list[Message], decoded: Batch, results: Results) -> list[Receipt]:
+    records = Counter(decoded.offset.tolist())
+    refusals = defaultdict(list)
+    if rejects := results.tables.get("rejects"):
+        for row in rejects.select(["offset", "cause", "reason"]).to_pylist():
+            refusals[row.pop("offset")].append(Refusal(**row))
+    return [
+        Receipt(True, records[m.offset], len(refusals[m.offset]), refusals[m.offset][:_REFUSALS_SHOWN])
+        for m in messages
+    ]

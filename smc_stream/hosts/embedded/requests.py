@@ -1,0 +1,93 @@
+"""Has a repair done by the folder's one writer: a running `serve`, or else this process."""
+
+import logging
+import sqlite3
+import time
+from collections.abc import Callable
+from contextlib import closing, suppress
+from pathlib import Path
+
+import msgspec
+
+from smc_stream.config import load_farm
+from smc_stream.errors import InputError, SmcError
+from smc_stream.hosts.embedded import repair
+from smc_stream.hosts.embedded.engine import Engine
+from smc_stream.hosts.embedded.folder import Folder, FolderInUse
+from smc_stream.sinks import sqlite
+
+log = logging.getLogger(__name__)
+
+
+class Retry(msgspec.Struct, tag=True):
+    config: str | None
+    cause: str | None
+
+
+class Recompute(msgspec.Struct, tag=True):
+    config: str | None
+    field: str
+
+
+class _Answer(msgspec.Struct):
+    done: bool
+    text: str
+
+
+def perform(path: Path, request: Retry | Recompute, on_waiting: Callable[[], None]) -> str:
+    database = path / sqlite.FILE_NAME
+    sqlite.open_for_reading(database).close()  # a mistyped folder is an error, not a new folder
+    with suppress(FolderInUse):
+        return _here(path, request)
+    on_waiting()
+    try:
+        with closing(sqlite.open_for_writing(database)) as db:
+            added = db.execute("INSERT INTO requests (request) VALUES (?)", [msgspec.json.encode(request)])
+            try:
+                return _wait(db, added.lastrowid, path, request)
+            finally:
+                db.execute("DELETE FROM requests WHERE id = ?", [added.lastrowid])
+    except sqlite3.Error as error:
+        raise SmcError(f"cannot write to {database}: {error}") from None
+
+
+def answer_pending(engine: Engine) -> None:
+    for number, request in engine.query("SELECT id, request FROM requests WHERE answer IS NULL"):
+        try:
+            answer = _Answer(True, _run(engine, msgspec.json.decode(request, type=Retry | Recompute)))
+        except SmcError as error:
+            answer = _Answer(False, str(error))
+        except Exception as error:
+            log.exception("a repair failed, and changed nothing")
+            answer = _Answer(False, f"`serve` failed at this, and changed nothing; see its log: {error!a}")
+        with engine.transaction():
+            query = "UPDATE requests SET answer = ? WHERE id = ?"
+            engine.folder.db.execute(query, (msgspec.json.encode(answer), number))
+
+
+def _wait(db: sqlite3.Connection, number: int | None, path: Path, request: Retry | Recompute) -> str:
+    while not (stored := db.execute("SELECT answer FROM requests WHERE id = ?", [number]).fetchone()[0]):
+        time.sleep(0.2)
+        with suppress(FolderInUse):
+            return _here(path, request)  # the writer has gone
+    answer = msgspec.json.decode(stored, type=_Answer)
+    if not answer.done:
+        raise SmcError(answer.text)
+    return answer.text
+
+
+def _here(path: Path, request: Retry | Recompute) -> str:
+    with Folder(path) as folder:
+        return _run(Engine(folder, Path(request.config) if request.config else None), request)
+
+
+def _run(engine: Engine, request: Retry | Recompute) -> str:
+    if request.config and not (engine.config and engine.config.resolve() == Path(request.config).resolve()):
+        raise InputError(
+            f"`serve` is running with {engine.config or 'no --config'}, not {request.config}; "
+            "make the change there, or restart it with this file"
+        )
+    load_farm(engine.config)  # `serve` would pass over a faulty edit and use the settings from before it
+    if isinstance(request, Retry):
+        return repair.retry(engine, request.cause)
+    return repair.recompute(engine, request.field)

@@ -1,0 +1,105 @@
+"""The whole service in one process: the inputs, the pipeline, the page and the notifications."""
+
+import logging
+import time
+from collections.abc import Callable, Sequence
+from contextlib import closing, suppress
+from functools import partial
+
+import numpy as np
+
+from smc_stream import times, web
+from smc_stream.hosts import settings
+from smc_stream.hosts.embedded import requests
+from smc_stream.hosts.embedded.engine import Engine
+from smc_stream.hosts.embedded.outbox import SqliteOutbox
+from smc_stream.hosts.inputs import server
+from smc_stream.hosts.inputs.access import Listener
+from smc_stream.hosts.inputs.mqtt import Broker
+from smc_stream.hosts.inputs.store import StoreError
+from smc_stream.hosts.service import Service
+from smc_stream.pipeline.step import Pipeline
+from smc_stream.records import MOISTURE, RAIN, Batch, Kind
+from smc_stream.sinks.notifications import Receiver, deliver
+
+log = logging.getLogger(__name__)
+
+
+def serve(
+    engine: Engine,
+    listener: Listener,
+    on_listening: Callable[[str], None],
+    *,
+    broker: Broker | None = None,
+    receivers: Sequence[Receiver] = (),
+    simulation: Callable[[int], Batch] | None = None,
+) -> None:
+    """Run until stopped. `simulation` gives a made-up farm's records up to a time."""
+    tick_s = settings.number("TICK_S", 60)
+    _compile()
+    with Service("serve") as service:
+        if not receivers and not simulation:
+            log.info(
+                "alerts show on the page only; to send them, set SMC_WEBHOOK_URL or SMC_ALERTMANAGER_URL"
+            )
+        service.progress()
+        server.run(
+            service,
+            engine.accept,
+            listener,
+            broker,
+            routes=web.routes(engine.folder.database, simulated=simulation is not None),
+            loops=[
+                partial(_keep_time, engine, service, tick_s, simulation),
+                *(partial(_notify, engine, service, receiver) for receiver in receivers),
+            ],
+            on_listening=on_listening,
+        )
+        with suppress(StoreError):  # the journal holds as much
+            engine.save()
+
+
+def _keep_time(
+    engine: Engine, service: Service, tick_s: int, simulation: Callable[[int], Batch] | None
+) -> None:
+    # The first tick waits too, so that probes are not called silent while their messages are on the way.
+    due = time.monotonic() + tick_s
+    while not service.stopping.wait(0.5):
+        try:
+            requests.answer_pending(engine)
+            if time.monotonic() >= due:
+                due, now = time.monotonic() + tick_s, times.now()
+                if simulation:
+                    engine.feed(simulation(now))
+                engine.tick(now, received=now)
+        except StoreError as error:
+            log.error("%s", error)
+        if engine.writable:
+            service.progress()
+        else:
+            service.waiting("the disk")
+
+
+def _notify(engine: Engine, service: Service, receiver: Receiver) -> None:
+    with closing(SqliteOutbox(engine.folder.database, receiver.name, service.stopping)) as outbox:
+        deliver(outbox, receiver, service.stopping)
+
+
+def _compile() -> None:
+    """Have the kernels ready before anybody waits for an answer: webhooks give up after seconds."""
+    size = 24 * 3
+    batch = Batch.of(
+        size,
+        kind=np.resize([Kind.SOIL, Kind.WEATHER, Kind.SPECTRUM], size),
+        time=times.now() + np.arange(size) * times.HOUR,
+        field="field",
+        device="device",
+    )
+    soil, weather, spectra = (batch.kind == kind for kind in (Kind.SOIL, Kind.WEATHER, Kind.SPECTRUM))
+    batch.values[~weather, MOISTURE], batch.values[weather, RAIN], batch.depth_cm[soil] = 20, 0, 5
+    for row in np.flatnonzero(spectra):
+        batch.reflectance[row] = np.linspace(0.1, 0.3, 50, dtype="<f4").tobytes()
+        batch.wavelengths_nm[row] = np.linspace(450, 950, 50).tobytes()
+    pipeline = Pipeline()
+    pipeline.step(batch)
+    pipeline.step(Batch.tick(int(batch.time[-1])))

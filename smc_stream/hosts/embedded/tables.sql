@@ -1,0 +1,31 @@
+-- The tables of a data folder besides the results, which sinks/sqlite.py makes.
+BEGIN IMMEDIATE;
+
+-- Everything that was accepted. Records from files have no source here, and come as compressed batches.
+CREATE TABLE IF NOT EXISTS messages (id INTEGER PRIMARY KEY, source TEXT, received INTEGER, hint TEXT, payload BLOB);
+
+-- A fingerprint of every record that was applied.
+CREATE TABLE IF NOT EXISTS seen (time INTEGER, fingerprint INTEGER, PRIMARY KEY (time, fingerprint)) WITHOUT ROWID;
+
+-- Those rejects that never became records. The others were refused by the pipeline.
+CREATE TABLE IF NOT EXISTS unread (
+    source TEXT, "offset" INTEGER, part INTEGER, checksum INTEGER, time INTEGER,
+    PRIMARY KEY (source, "offset", part, checksum)
+) WITHOUT ROWID;
+
+-- Each field's state, and the routed batches that were applied after the states were saved.
+CREATE TABLE IF NOT EXISTS states (field TEXT PRIMARY KEY, state BLOB);
+CREATE TABLE IF NOT EXISTS journal (id INTEGER PRIMARY KEY, batch BLOB);
+
+-- The outbox, and how far each receiver has got in it.
+CREATE TABLE IF NOT EXISTS notices (id INTEGER PRIMARY KEY, alert TEXT, firing INTEGER, resolved_by INTEGER, notice BLOB);
+CREATE INDEX IF NOT EXISTS notices_by_alert ON notices (alert);
+CREATE TABLE IF NOT EXISTS receivers (name TEXT PRIMARY KEY, added_after INTEGER, delivered INTEGER);
+
+-- Repairs that another process asks of a running `serve`.
+CREATE TABLE IF NOT EXISTS requests (id INTEGER PRIMARY KEY AUTOINCREMENT, request BLOB, answer BLOB);
+
+-- `config`, the farm.toml last used, and `clock`, the latest tick.
+CREATE TABLE IF NOT EXISTS facts (name TEXT PRIMARY KEY, value);
+
+COMMIT;

@@ -1,0 +1,77 @@
+"""What a command did, in words for the terminal."""
+
+import shlex
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+
+import pyarrow.compute as pc
+
+from smc_stream.formats.problems import listing
+from smc_stream.results import KINDS, Results
+
+
+class RejectCounts:
+    """Rejects by cause, each cause with its first few different reasons."""
+
+    def __init__(self, examples: int = 3) -> None:
+        self._most = examples
+        self.causes: Counter[str] = Counter()
+        self._examples: defaultdict[str, dict[str, str]] = defaultdict(dict)
+
+    def add(self, cause: str, reason: str, source: str, offset: int) -> None:
+        self.causes[cause] += 1
+        if len(examples := self._examples[cause]) < self._most:
+            examples.setdefault(reason, f"{source}:{offset}")
+
+    def lines(self) -> Iterator[str]:
+        for cause, count in self.causes.most_common():
+            yield _harmless(f"{count:>9,} {cause}")
+            for reason, place in self._examples[cause].items():
+                yield _harmless(f"{'':10}  {place}: {reason}")
+
+
+class Summary:
+    def __init__(self) -> None:
+        self.records = self.duplicates = 0
+        self.rejects = RejectCounts()
+        self._rows: Counter[str] = Counter()
+        self._late: Counter[str] = Counter()
+
+    def add(self, records: int, results: Results) -> None:
+        self.records += records
+        self.duplicates += results.duplicates
+        self._rows.update({kind: len(table) for kind, table in results.tables.items()})
+        if rejects := results.tables.get("rejects"):
+            for row in rejects.select(["cause", "reason", "source", "offset"]).to_pylist():
+                self.rejects.add(**row)
+        if readings := results.tables.get("readings"):
+            self._late.update(readings["field"].filter(pc.equal(readings["origin"], "late")).to_pylist())
+
+    def __str__(self) -> str:
+        rejected = self.rejects.causes.total()
+        counts = (
+            _count(self.records, "record"),
+            _count(self.duplicates, "duplicate"),
+            _count(rejected, "reject"),
+        )
+        lines = [", ".join(counts), *self.rejects.lines()]
+        if stored := [f"{kind} {n:,}" for kind in KINDS if kind != "rejects" and (n := self._rows[kind])]:
+            lines.append(f"Rows stored: {', '.join(stored)}")
+        if self._late:
+            fields = sorted(self._late)
+            command = _harmless(f"smc-stream recompute {shlex.quote(fields[0])}")
+            lines.append(
+                f"{_count(self._late.total(), 'reading')} in {listing(fields)} came after newer ones, and "
+                f"nothing was learned from that. To take them in, run `{command}`"
+                + (" and the same for the others." if len(fields) > 1 else ".")
+            )
+        return "\n".join(lines)
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def _harmless(text: str) -> str:
+    """Names come from senders, and a terminal obeys control characters."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
