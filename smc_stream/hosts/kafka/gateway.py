@@ -1,0 +1,66 @@
+"""The `gateway` service: HTTP and MQTT to smc.raw, byte for byte."""
+
+import socket
+import threading
+import time
+from collections.abc import Sequence
+from contextlib import closing, suppress
+from typing import Any
+
+from kafka.errors import KafkaError, KafkaTimeoutError
+
+from smc_stream.formats import Message
+from smc_stream.hosts.inputs import server
+from smc_stream.hosts.inputs.access import Listener
+from smc_stream.hosts.inputs.mqtt import Broker
+from smc_stream.hosts.inputs.store import Receipt, StoreError
+from smc_stream.hosts.kafka import topics
+from smc_stream.hosts.kafka.host import Host
+
+_PATIENCE_S = 8  # The Things Stack gives a webhook ten seconds
+
+
+class _RawTopic:
+    def __init__(self, host: Host) -> None:
+        self._service, self._name = host.service, host.kafka.name("raw")
+        # A message's device is not known before decoding, so only a single partition keeps its order.
+        self._partition = topics.partition_of(socket.gethostname(), host.topics[self._name].partitions)
+        self._producer = host.kafka.producer(delivery_timeout_ms=2**31 - 1, max_block_ms=_PATIENCE_S * 1000)
+        self._lock = threading.Lock()
+        self._last_sent: Any = None
+
+    def store(self, messages: Sequence[Message]) -> list[Receipt]:
+        with self._lock:
+            # The producer never gives up, so nothing more is piled on it while Kafka is away.
+            if self._last_sent and not self._last_sent.is_done:
+                raise StoreError("Kafka has still not confirmed earlier messages")
+            try:
+                self._send(messages)
+            except KafkaError as error:
+                if not isinstance(error, KafkaTimeoutError):
+                    self._service.stopping.set()  # the producer may be unusable now, so start afresh
+                raise StoreError(f"Kafka did not confirm: {error}") from None
+        return [Receipt(stored=True)] * len(messages)
+
+    def close(self) -> None:
+        with suppress(KafkaTimeoutError):  # what it still holds was never acknowledged
+            self._producer.close(timeout=1)
+
+    def _send(self, messages: Sequence[Message]) -> None:
+        deadline = time.monotonic() + _PATIENCE_S
+        sent = [
+            self._producer.send(self._name, m.payload, None, [("event", m.hint.encode())], self._partition)
+            for m in messages
+        ]
+        self._last_sent = sent[-1]
+        for future in sent:
+            future.get(max(deadline - time.monotonic(), 0.001))
+
+
+def work(host: Host, listener: Listener, broker: Broker | None) -> None:
+    def report_health() -> None:
+        while not host.service.stopping.wait(1):
+            host.progress()
+
+    with closing(_RawTopic(host)) as raw:
+        server.run(host.service, raw.store, listener, broker, loops=[report_health])
