@@ -39,12 +39,18 @@ def assert_stored(stack, results, kinds=STORED):
     missing, wrong = differences(expected, stored)
     assert expected
     assert not missing, f"{len(missing)} of {len(expected)} are missing, such as {missing[0]}"
-    assert not wrong, f"{len(wrong)} are wrong: {wrong[0]} is {stored[wrong[0]]}, not {expected.get(wrong[0])}"
+    assert not wrong, (
+        f"{len(wrong)} are wrong: {wrong[0]} is {stored[wrong[0]]}, not {expected.get(wrong[0])}"
+    )
 
 
 def _split(kind, row):
     tags = [row.pop(name, None) for name in KINDS[kind].tags]
-    key = (kind, row.pop("time"), *(f"{tag:g}" if isinstance(tag, int | float) else tag or "" for tag in tags))
+    key = (
+        kind,
+        row.pop("time"),
+        *(f"{tag:g}" if isinstance(tag, int | float) else tag or "" for tag in tags),
+    )
     return key, {name: value for name, value in row.items() if value is not None and name != "empty"}
 
 

@@ -1,0 +1,38 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: notifier
+spec:
+  replicas: 1
+  selector:
+    matchLabels: { app.kubernetes.io/name: smc-stream, app.kubernetes.io/component: notifier }
+  template:
+    metadata:
+      labels: { app.kubernetes.io/name: smc-stream, app.kubernetes.io/component: notifier }
+      annotations: { prometheus.io/scrape: "true", prometheus.io/port: "9470" }
+    spec:
+      automountServiceAccountToken: false
+      enableServiceLinks: false
+      securityContext: { runAsNonRoot: true, runAsUser: 10001, seccompProfile: { type: RuntimeDefault } }
+      containers:
+        - name: notifier
+          image: smc-stream
+          args: [notifier]
+          envFrom:
+            - configMapRef: { name: smc-settings }
+            - secretRef: { name: smc-kafka, optional: true }
+            - secretRef: { name: smc-receivers, optional: true }
+          ports: [{ name: metrics, containerPort: 9470 }]
+          startupProbe: { httpGet: { path: /live, port: metrics }, periodSeconds: 5, failureThreshold: 60 }
+          livenessProbe: { httpGet: { path: /live, port: metrics }, timeoutSeconds: 10, failureThreshold: 6 }
+          readinessProbe: { httpGet: { path: /health, port: metrics }, timeoutSeconds: 10 }
+          resources: { requests: { cpu: 50m, memory: 256Mi }, limits: { memory: 512Mi } }
+          securityContext:
+            { allowPrivilegeEscalation: false, readOnlyRootFilesystem: true, capabilities: { drop: [ALL] } }
+          volumeMounts:
+            - { name: config, mountPath: /etc/smc, readOnly: true }
+            - { name: scratch, mountPath: /tmp, subPath: tmp }
+            - { name: scratch, mountPath: /var/cache/smc, subPath: cache }
+      volumes:
+        - { name: config, configMap: { name: smc-farm } }
+        - { name: scratch, emptyDir: {} }

@@ -1,0 +1,14 @@
+# Takes HTTP and MQTT, and acknowledges what Kafka has.
+services:
+  gateway:
+    extends: { file: ../common.yml, service: smc }
+    command: [gateway]
+    ports: ["127.0.0.1:8470:8470"]
+    environment:
+      SMC_HOST: 0.0.0.0
+      SMC_TOKEN: ${SMC_TOKEN:?see .env.example}
+      SMC_MQTT_URL: ${SMC_MQTT_URL:-}
+      SMC_MQTT_USERNAME: ${SMC_MQTT_USERNAME:-}
+      SMC_MQTT_PASSWORD: ${SMC_MQTT_PASSWORD:-}
+      SMC_MQTT_TOPICS: ${SMC_MQTT_TOPICS:-}
+      SMC_MQTT_CA: ${SMC_MQTT_CA:-}

@@ -1,0 +1,7 @@
+# Decodes messages, finds their fields, and parks what it cannot use.
+services:
+  ingest:
+    extends: { file: ../common.yml, service: smc }
+    command: [ingest]
+    environment:
+      SMC_KAFKA_TOPICS: ${SMC_KAFKA_TOPICS:-}

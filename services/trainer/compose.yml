@@ -1,0 +1,9 @@
+# Refits the models, and promotes one only if it wins.
+services:
+  trainer:
+    extends: { file: ../common.yml, service: smc }
+    command: [trainer]
+    build:
+      args:
+        EXTRAS: ${TRAINER_EXTRAS:-}
+    cpu_shares: 128 # training gives way to the stream
