@@ -40,12 +40,12 @@ def replay(files: tuple[Path, ...], data: Path, config: Path | None, time_zone: 
 
     A later call continues from the saved state, and skips the records that it has seen.
     """
-    from smc_stream.hosts.embedded import compiling
+    from smc_stream.hosts.embedded import terminal
     from smc_stream.hosts.embedded.engine import Engine
     from smc_stream.hosts.embedded.folder import Folder
     from smc_stream.hosts.embedded.replay import replay
 
-    with Folder(data) as folder, compiling.announced():
+    with Folder(data) as folder, terminal.announcing_compilation():
         summary = replay(Engine(folder, config), files, time_zone)
     if summary.rejects.causes and not summary.records:
         raise InputError(f"nothing could be used: {summary}")
@@ -97,7 +97,7 @@ def _moment(option: str, text: str | None) -> int | None:
 def serve(data: Path, config: Path | None, host: str, port: int) -> None:
     """Run the whole service in one process: HTTP and MQTT in, a web page and alerts out."""
     from smc_stream.hosts import settings
-    from smc_stream.hosts.embedded import compiling
+    from smc_stream.hosts.embedded import terminal
     from smc_stream.hosts.embedded.engine import Engine
     from smc_stream.hosts.embedded.folder import Folder
     from smc_stream.hosts.embedded.serve import serve
@@ -109,7 +109,7 @@ def serve(data: Path, config: Path | None, host: str, port: int) -> None:
 
     listener, receivers = Listener.from_environment(host, port), settings.receivers()
     broker = Broker.from_environment("smc-serve")
-    with Folder(data) as folder, compiling.announced():
+    with Folder(data) as folder, terminal.announcing_compilation():
         serve(Engine(folder, config), listener, announce, broker=broker, receivers=receivers)
 
 
@@ -123,11 +123,12 @@ def demo(context: click.Context, config: Path | None, host: str, port: int) -> N
 
     The farm has its own settings, unless --config is given on the command line.
     """
+    import os
     import signal
     import tempfile
 
     from smc_stream import times
-    from smc_stream.hosts.embedded import compiling
+    from smc_stream.hosts.embedded import terminal
     from smc_stream.hosts.embedded.engine import Engine
     from smc_stream.hosts.embedded.folder import Folder
     from smc_stream.hosts.embedded.serve import serve
@@ -143,6 +144,7 @@ def demo(context: click.Context, config: Path | None, host: str, port: int) -> N
     listener = Listener.from_environment(host, port)
     for name in {"SIGTERM", "SIGHUP"} & set(dir(signal)):  # so that these, too, remove the folder
         signal.signal(getattr(signal, name), signal.default_int_handler)
+    os.environ.setdefault("SMC_LOG_LEVEL", "warning")
     click.echo(f"Simulating {HISTORY // times.DAY} days of a farm's sensors...")
     now = times.now()
     farm = SimulatedFarm(0, 8, now - HISTORY)
@@ -151,7 +153,7 @@ def demo(context: click.Context, config: Path | None, host: str, port: int) -> N
             config = Path(path, "farm.toml")
             config.write_text(farm.toml, encoding="utf-8")
         engine = Engine(folder, config)
-        with compiling.announced():
+        with terminal.announcing_compilation():
             engine.feed(farm.advance(now))
             engine.tick(now)
             serve(engine, listener, announce, simulation=farm.advance)

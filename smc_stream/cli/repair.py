@@ -72,12 +72,12 @@ def _list(found: Iterable["Reject"], cause: str | None) -> None:
 
 
 def _perform(data: Path, request: "Retry | Recompute") -> None:
-    from smc_stream.hosts.embedded import compiling, requests
+    from smc_stream.hosts.embedded import requests, terminal
 
     def waiting() -> None:
         click.echo(f"Waiting for the process that is writing to {data}...", err=True)
 
-    with compiling.announced():
+    with terminal.announcing_compilation():
         click.echo(requests.perform(data, request, waiting))
 
 

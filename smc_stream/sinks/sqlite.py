@@ -1,7 +1,7 @@
 """Results in SQLite: a table for each kind, with times as microseconds and booleans as 0 or 1."""
 
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -17,6 +17,7 @@ DATABASE_FORMAT = 1
 
 _TYPES = {TIME: "INTEGER", COUNT: "INTEGER", BOOL: "INTEGER", NUMBER: "REAL", NAME: "TEXT", TEXT: "TEXT"}
 _ROWS_AT_ONCE = 20_000  # bounds the memory of rows as Python objects
+_ROWS_PER_STATEMENT = 32
 
 
 def open_for_writing(path: Path) -> sqlite3.Connection:
@@ -58,7 +59,22 @@ def write(db: sqlite3.Connection, results: Results) -> None:
     for kind, table in results.tables.items():
         if kind in KINDS:
             for start in range(0, len(table), _ROWS_AT_ONCE):
-                _insert(db, kind, table.slice(start, _ROWS_AT_ONCE))
+                _write_table(db, kind, table.slice(start, _ROWS_AT_ONCE))
+
+
+def insert(db: sqlite3.Connection, table: str, columns: Mapping[str, list[Any]]) -> None:
+    """Add rows whose key is new. Many rows to a statement take a third less time than one."""
+    width, names = len(columns), ", ".join(f'"{name}"' for name in columns)
+    values: list[Any] = [None] * sum(map(len, columns.values()))
+    for place, column in enumerate(columns.values()):
+        values[place::width] = column
+    whole = len(values) - len(values) % (_ROWS_PER_STATEMENT * width)
+    for rows, start, end in ((_ROWS_PER_STATEMENT, 0, whole), (1, whole, len(values))):
+        marks = ", ".join([f"({', '.join('?' * width)})"] * rows)
+        db.executemany(
+            f"INSERT INTO {table} ({names}) VALUES {marks} ON CONFLICT DO NOTHING",
+            (values[at : at + rows * width] for at in range(start, end, rows * width)),
+        )
 
 
 def key(kind: str) -> list[str]:
@@ -90,7 +106,7 @@ def _create(db: sqlite3.Connection, kind: str) -> None:
             db.execute(f'ALTER TABLE {kind} ADD COLUMN "{name}" {sql_type}')
 
 
-def _insert(db: sqlite3.Connection, kind: str, table: pa.Table) -> None:
+def _write_table(db: sqlite3.Connection, kind: str, table: pa.Table) -> None:
     columns = {
         name: _plain(column.combine_chunks())
         for name, column in zip(table.column_names, table.columns, strict=True)
@@ -100,11 +116,7 @@ def _insert(db: sqlite3.Connection, kind: str, table: pa.Table) -> None:
         if name not in columns:
             numbers = table[name.removesuffix("_key")].to_numpy()
             columns[name] = np.where(np.isnan(numbers), -np.inf, numbers).tolist()
-    names = ", ".join(f'"{name}"' for name in columns)
-    db.executemany(
-        f"INSERT INTO {kind} ({names}) VALUES ({', '.join('?' * len(columns))}) ON CONFLICT DO NOTHING",
-        zip(*columns.values(), strict=True),
-    )
+    insert(db, kind, columns)
 
 
 def _plain(column: pa.Array) -> Any:

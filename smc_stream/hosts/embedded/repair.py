@@ -16,6 +16,7 @@ from smc_stream.formats import Message, decode, route
 from smc_stream.hosts.embedded import seen
 from smc_stream.hosts.embedded.engine import Engine
 from smc_stream.hosts.embedded.states import States
+from smc_stream.hosts.embedded.terminal import progress
 from smc_stream.hosts.summary import Summary
 from smc_stream.pipeline.step import Pipeline
 from smc_stream.records import Batch, Reject
@@ -73,10 +74,12 @@ def recompute(engine: Engine, field: str) -> str:
         starts = range(0, len(records), _RECORDS_PER_STEP)
         steps = [records.take(slice(start, start + _RECORDS_PER_STEP)) for start in starts]
         steps.append(Batch.tick(int(records.time.max(initial=engine.folder.fact("clock") or 0))))
-        for batch in steps:
-            results = pipeline.step(batch)
-            sqlite.write(db, results)
-            summary.add(0, results)
+        with progress("Recomputing", "records", len(records) + 1) as bar:
+            for batch in steps:
+                results = pipeline.step(batch)
+                sqlite.write(db, results)
+                summary.add(0, results)
+                bar.update(len(batch))
         summary.records = len(records)
         states.put(field, pipeline.save(field))
     return str(summary)
@@ -109,7 +112,7 @@ def _retry(engine: Engine, states: States, cause: str | None, field: str | None)
     for *columns, hint in rows:
         old, live = Reject(*columns), hint is not None
         batch, ignored = decode([Message(old.message, old.source, old.offset, old.time, hint or "")], farm)
-        if field is not None and field not in route(batch, farm).field.tolist():
+        if field is not None and not (len(batch) and field in route(batch, farm).field.tolist()):
             continue
         if len(batch) or ignored:
             cleared.append(old)

@@ -3,17 +3,16 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from tqdm import tqdm
-
 from smc_stream.formats import read_files
 from smc_stream.hosts.embedded.engine import Engine
+from smc_stream.hosts.embedded.terminal import progress
 from smc_stream.hosts.summary import Summary
 
 
 def replay(engine: Engine, paths: Sequence[Path], time_zone: str | None) -> Summary:
     """Each batch is stored as it is done, and known records are skipped: to resume, call it again."""
     summary, newest = Summary(), []
-    with tqdm(desc="Replaying", unit=" records", unit_scale=True, leave=False, disable=None) as bar:
+    with progress("Replaying", "records") as bar:
 
         def show(done: int, total: int) -> None:
             bar.total = total

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from smc_stream.records import VALUES, Batch, Bools, Ints
+from smc_stream.sinks import sqlite
 
 
 def fingerprints(batch: Batch) -> Ints:
@@ -45,8 +46,7 @@ def unseen(db: sqlite3.Connection, times: Ints, prints: Ints) -> Bools:
 
 
 def remember(db: sqlite3.Connection, times: Ints, prints: Ints) -> None:
-    pairs = zip(times.tolist(), prints.tolist(), strict=True)
-    db.executemany("INSERT OR IGNORE INTO seen VALUES (?, ?)", pairs)
+    sqlite.insert(db, "seen", {"time": times.tolist(), "fingerprint": prints.tolist()})
 
 
 def _hash(item: str | bytes) -> int:

@@ -1,4 +1,4 @@
-"""Explains the pause of the first run."""
+"""Tells whoever is waiting what takes the time."""
 
 import sys
 from collections.abc import Iterator
@@ -7,6 +7,12 @@ from typing import Any
 
 from numba.core import event
 from tqdm import tqdm
+
+
+def progress(doing: str, unit: str, total: int | None = None) -> Any:
+    """A bar on standard error. Into a log it writes only for a long job, and seldom."""
+    pace = {} if sys.stderr.isatty() else {"delay": 2, "mininterval": 5}
+    return tqdm(desc=doing, total=total, unit=f" {unit}", unit_scale=True, leave=False, **pace)
 
 
 class _Announcer(event.Listener):  # type: ignore[misc]
@@ -22,7 +28,7 @@ class _Announcer(event.Listener):  # type: ignore[misc]
 
 
 @contextmanager
-def announced() -> Iterator[None]:
-    """Say so on the terminal if any kernel turns out not to be in the cache."""
+def announcing_compilation() -> Iterator[None]:
+    """Say so if any kernel turns out not to be in the cache."""
     with event.install_listener("numba:compile", _Announcer()):
         yield
