@@ -1,7 +1,11 @@
+import json
 import signal
 
+from paho.mqtt import publish
+
+from deploy.local import servers
 from deploy.local.process import get, wait_for
-from smc_stream.times import DAY, HOUR, now
+from smc_stream.times import DAY, HOUR, now, to_iso
 from tests.chaos import embedded as chaos
 from tests.embedded_host import post, reading, rows, run, serving
 
@@ -52,3 +56,35 @@ def test_kills_and_a_full_disk_lose_and_change_nothing(tmp_path):
     report = chaos.run(tmp_path, faults=6, seed=0)
     assert report.pop("records") > 10_000
     assert report == {"faults": 6, "lost": 0, "wrong": 0, "stalls": 0}
+
+
+def test_lorawan_servers_work_as_they_are_over_http_and_mqtt(tmp_path):
+    def chirpstack(hours_ago, **more):
+        device = {"devEui": "a840410000000007", "deviceName": "lse01"}
+        return {"time": to_iso(now() - hours_ago * HOUR), "deviceInfo": device, **more}
+
+    things_stack = {
+        "end_device_ids": {"device_id": "lse01", "dev_eui": "A840410000000007"},
+        "received_at": to_iso(now() - 2 * HOUR),
+        "uplink_message": {"f_cnt": 2, "decoded_payload": {"water_SOIL": "22.00"}},
+    }
+    (config := tmp_path / "farm.toml").write_text(
+        '[devices.probe-7]\neui = "A840410000000007"\nprofile = "dragino-lse01"\ndepth_cm = 20\n'
+    )
+    with (
+        servers.mosquitto(tmp_path / "mosquitto") as broker,
+        serving(tmp_path, "--config", config, mqtt_url=f"mqtt://{broker.address}") as server,
+    ):
+        answers = [
+            post(server.url, chirpstack(4, devAddr="00189440"), "/records?event=join"),
+            post(server.url, chirpstack(3, fCnt=1, object={"water_SOIL": "21.00"}), "/records?event=up"),
+            post(server.url, things_stack, "/records/uplinks"),
+        ]
+        assert [(it.json()["records"], it.json()["rejected"]) for it in answers] == [(0, 0), (1, 0), (1, 0)]
+        wait_for(lambda: "subscribed to MQTT" in server.log.read_text())
+        uplink = json.dumps(chirpstack(1, fCnt=3, object={"water_SOIL": "23.00"}))
+        topic = "application/1/device/a840410000000007/event/up"
+        publish.single(topic, uplink, 1, hostname="127.0.0.1", port=broker.port)
+        wait_for(lambda: len(rows(tmp_path / "data", "readings")) == 3)
+    stored = [(row["device"], row["moisture_pct"]) for row in rows(tmp_path / "data", "readings")]
+    assert stored == [("probe-7", "21.0"), ("probe-7", "22.0"), ("probe-7", "23.0")]
