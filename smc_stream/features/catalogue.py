@@ -95,7 +95,9 @@ class SpectralFeatures(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         for k, weights in enumerate(pca.projection_.T):
             yield feature("principal components", f"PC{k + 1}", weights)
         for i, j in combinations_with_replacement(range(min(3, scores.shape[1])), 2):
-            yield feature("higher-order terms", f"PC{i + 1} * PC{j + 1}", pca.projection_[:, [i, j]], "product")
+            yield feature(
+                "higher-order terms", f"PC{i + 1} * PC{j + 1}", pca.projection_[:, [i, j]], "product"
+            )
 
         cluster = correlation_clusters(scaled, count=6)
         for members in (cluster == k for k in np.unique(cluster)):
@@ -103,11 +105,13 @@ class SpectralFeatures(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             yield feature("representative bands", f"band {nm[band]:.0f} nm", np.eye(1, len(nm), band))
             yield feature("correlation groups", f"group of {nm[band]:.0f} nm", members / members.sum())
 
-        coarse = _averages(len(nm), POINTS)
+        coarse = averaging(len(nm), POINTS)
         for name, rows in {"dry": y <= np.quantile(y, 0.25), "wet": y >= np.quantile(y, 0.75)}.items():
             typical = snv(X[rows].mean(axis=0, keepdims=True) @ coarse).T / coarse.shape[1]
             weights = np.hstack([coarse @ typical, coarse])
-            yield Feature("pairwise correlations", f"likeness to {name} soil", "correlation", weights, 0.0, True)
+            yield Feature(
+                "pairwise correlations", f"likeness to {name} soil", "correlation", weights, 0.0, True
+            )
 
         # Both sides are white, so canonical correlation analysis is one singular value decomposition.
         moisture = PrincipalComponents(2, whiten=1).fit_transform(np.column_stack([y, (y - y.mean()) ** 2]))
@@ -116,7 +120,9 @@ class SpectralFeatures(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             yield feature("canonical variates", f"canonical variate {k + 1}", pca.projection_ @ variate)
         yield feature("regression weights", "ridge score", scaler.factor_ * Ridge(10).fit(scaled, y).coef_)
         self.band_correlations_ = Standardise().fit_transform(y[:, None])[:, 0] @ scaled / len(y)
-        yield feature("standardised coefficients", "correlation score", scaler.factor_ * self.band_correlations_)
+        yield feature(
+            "standardised coefficients", "correlation score", scaler.factor_ * self.band_correlations_
+        )
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -124,7 +130,7 @@ class SpectralFeatures(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         return tags
 
 
-def _averages(bands: int, points: int) -> Floats:
+def averaging(bands: int, points: int) -> Floats:
     """A matrix that averages neighbouring bands down to at most `points`."""
     points = min(points, bands)
     matrix = np.eye(points)[np.arange(bands) * points // bands]
@@ -144,7 +150,7 @@ def _pattern_features(X: Floats, nm: Floats) -> Iterator[Feature]:
     for part in [np.arange(len(nm)), *np.array_split(np.arange(len(nm)), SEGMENTS)]:
         if len(part) < 2:
             continue
-        curve = smooth[:, part] @ _averages(len(part), POINTS)
+        curve = smooth[:, part] @ averaging(len(part), POINTS)
         slope, bend = np.diff(curve), np.diff(curve, 2)
         relief = curve - np.outer(curve[:, -1] - curve[:, 0], np.linspace(0, 1, curve.shape[1]))
         for group, statistic, weights in (
@@ -160,15 +166,15 @@ def _pattern_features(X: Floats, nm: Floats) -> Iterator[Feature]:
             if weights.size:
                 yield Feature(group, f"{group} {nm[part[0]]:.0f}-{nm[part[-1]]:.0f} nm", statistic, weights)
 
-    coarse = _averages(len(nm), 6)
+    coarse = averaging(len(nm), 6)
     for i, j in combinations(range(coarse.shape[1]), 2):
         name = "{:.0f} / {:.0f} nm".format(*nm @ coarse[:, [i, j]])
         yield Feature("reflectance ratios", name, "ratio", smooth @ coarse[:, [i, j]])
-    fine = _averages(len(nm), 33)
+    fine = averaging(len(nm), 33)
     for at, weights in zip(nm @ (fine[:, 1:] + fine[:, :-1]) / 2, np.diff(smooth @ fine).T, strict=True):
         yield Feature("derivative spectra", f"slope at {at:.0f} nm", "value", weights[:, None], 0.0, True)
     for level in range(1, min(5, len(nm).bit_length())):  # Haar wavelets
-        halves = smooth @ _averages(len(nm), 2**level)
+        halves = smooth @ averaging(len(nm), 2**level)
         details = halves[:, ::2] - halves[:, 1::2]
         yield Feature("energy of coefficients", f"wavelet energy {level}", "energy", details)
         for k, weights in enumerate(details.T):

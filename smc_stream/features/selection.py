@@ -64,7 +64,9 @@ class HCSWO(SelectorMixin, BaseEstimator):  # type: ignore[misc]
         if self.alike:
             cluster, strength = correlation_clusters(X, within=self.alike), np.abs(y @ X)
             candidates = np.sort([np.where(cluster == k, strength, -1).argmax() for k in np.unique(cluster)])
-        error = _cross_validation(X[:, candidates], y, assign_folds(len(y), groups=groups, times=range(len(y))))
+        error = _cross_validation(
+            X[:, candidates], y, assign_folds(len(y), groups=groups, times=range(len(y)))
+        )
 
         def subset(position: Floats) -> Ints:
             count = np.clip((position > 0.5).sum(), 1, self.max_features)

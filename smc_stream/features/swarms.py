@@ -23,7 +23,9 @@ def grey_wolf(cost: Cost, dimensions: int, agents: int, rounds: int, seed: Any =
         best = sorted(best, key=lambda entry: entry[0])[:3]
         leaders = np.array([wolf for _, wolf in best])[:, None]
         stride, pull = rng.random((2, len(leaders), *pack.shape))
-        pack = (leaders - reach * (2 * stride - 1) * np.abs(2 * pull * leaders - pack)).mean(axis=0).clip(0, 1)
+        pack = (
+            (leaders - reach * (2 * stride - 1) * np.abs(2 * pull * leaders - pack)).mean(axis=0).clip(0, 1)
+        )
         best += [(cost(wolf), wolf) for wolf in pack]
     point: Floats = min(best, key=lambda entry: entry[0])[1]
     return point

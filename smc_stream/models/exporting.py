@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from smc_stream.errors import SmcError
 from smc_stream.models.export_trees import TREE_EXPORTS
-from smc_stream.models.served.steps import Chain, Fill, Join, Linear, Pick, Radial, Scale, Step
+from smc_stream.models.served.steps import RBFN, Chain, Fill, Join, Linear, Pick, Radial, Scale, Step
 from smc_stream.models.served.table import TableModel
 from smc_stream.records import Floats
 
@@ -88,7 +88,8 @@ def _function(model: Any) -> Step:
 _EXPORTS: dict[str, Callable[[Any], Step]] = {
     **TREE_EXPORTS,
     **dict.fromkeys(("Lasso", "LinearRegression", "PLSRegression", "Ridge", "RidgeCV"), _linear_model),
-    **dict.fromkeys(("PCA", "PrincipalComponents", "SavitzkyGolay"), _linear_transform),
+    **dict.fromkeys(("PCA", "PrincipalComponents", "SavitzkyGolay", "WeightedFourier"), _linear_transform),
+    "AGRLRBFN": lambda model: RBFN.of(model.network_),
     "FeatureUnion": lambda model: Join([to_step(part) for _, part in model.transformer_list]),
     "FunctionTransformer": _function,
     "HCSWO": lambda model: Pick(model.get_support(indices=True)),

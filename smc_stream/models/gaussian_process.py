@@ -55,8 +55,8 @@ class GaussianProcess(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         X = X - self.mean_
         run = np.arange(X.shape[1]) * runs // X.shape[1]
         self.factor_, self.noise_ = _tune(X[tuning], y[tuning], run, self.steps)
-        X = X * self.factor_
-        weights = _solve(X, y, centres, self.noise_)
+        X = (X * self.factor_).astype(np.float32)  # halves the model's size
+        weights = _solve(X.astype(float), y, centres, self.noise_)
         self.units_ = Radial(X[centres], weights * deviation, level, "exponential")
         return self
 

@@ -73,10 +73,12 @@ class HybridNetwork(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         self.network_ = training.average
         return self
 
-    def predict(self, X: Any) -> Floats:
+    def predict(self, X: Any) -> Any:
         check_is_fitted(self)
         X = validate_data(self, X, dtype=float, reset=False)
-        return np.concatenate([self.network_.predict(b) for b in in_blocks(X)]) * self.deviation_ + self.level_
+        return (
+            np.concatenate([self.network_.predict(b) for b in in_blocks(X)]) * self.deviation_ + self.level_
+        )
 
     def to_step(self) -> Step:
         graph = Network(np.frombuffer(self.network_.to_onnx(), np.uint8))

@@ -5,7 +5,12 @@ from typing import Any
 import numpy as np
 from scipy.signal import savgol_filter
 from sklearn.compose import TransformedTargetRegressor
-from sklearn.ensemble import ExtraTreesRegressor
+from sklearn.ensemble import (
+    AdaBoostRegressor,
+    ExtraTreesRegressor,
+    GradientBoostingRegressor,
+    RandomForestRegressor,
+)
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import Ridge
 from sklearn.neural_network import MLPRegressor
@@ -14,23 +19,24 @@ from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 from smc_stream.features.components import PrincipalComponents, Standardise
 from smc_stream.models.gaussian_process import GaussianProcess
+from smc_stream.models.hybrid import HybridNetwork
 from smc_stream.models.residuals import Residuals
 from smc_stream.models.served.steps import Linear, View
+
+HYBRID = "GWO-CNN-GRU-Attention"
+_LIGHTGBM: dict[str, Any] = {"n_jobs": 1, "deterministic": True, "force_col_wise": True, "verbose": -1}
 
 
 def table_learners(loss: str = "squared", seed: int | None = 0) -> dict[str, Any]:
     """For many rows of unlike features with gaps, such as those of forecasts."""
     from lightgbm import LGBMRegressor
 
-    shared: dict[str, Any] = {
-        "objective": "l1" if loss == "absolute" else "l2",
+    objective = "l1" if loss == "absolute" else "l2"
+    shared: dict[str, Any] = _LIGHTGBM | {
+        "objective": objective,
         "max_bin": 63,
         "colsample_bytree": 0.5,
         "random_state": seed,
-        "n_jobs": 1,
-        "deterministic": True,
-        "force_col_wise": True,
-        "verbose": -1,
     }
     return {
         "deep trees": LGBMRegressor(n_estimators=120, learning_rate=0.08, min_child_samples=40, **shared),
@@ -40,51 +46,67 @@ def table_learners(loss: str = "squared", seed: int | None = 0) -> dict[str, Any
 
 
 def spectral_learners(bands: int, seed: int | None = 0) -> dict[str, Any]:
-    """The default for spectra of up to a few hundred bands: unlike learners on unlike views."""
+    """The default for spectra of up to a few hundred bands.
 
-    def log() -> Any:
-        return _view("log")
-
-    def scores(components: int) -> Any:
-        return PrincipalComponents(components, whiten=0.5)
-
-    def process(**options: Any) -> Any:
-        return GaussianProcess(random_state=seed, **options)
-
-    views = make_union(log(), make_pipeline(log(), _slope(bands, 13)), _view("snv"))
+    The first two interpolate best. The rest hold up better on a new soil or day.
+    """
+    log, centre, snv = (FunctionTransformer(View(name)) for name in ("log", "centre", "snv"))
+    window = min(13, bands)
+    derivative = savgol_filter(np.eye(bands), window, min(2, window - 1), deriv=1)
+    slope = make_pipeline(log, FunctionTransformer(Linear(derivative, np.zeros(bands))))
+    shape = make_pipeline(snv, PrincipalComponents(40, whiten=0.5))
+    detail = make_pipeline(log, PrincipalComponents(40, whiten=0.75))
+    trend = make_pipeline(log, centre, Standardise(), Ridge(10))
     network = MLPRegressor(
         hidden_layer_sizes=(32,), activation="tanh", solver="lbfgs", alpha=1, max_iter=150, random_state=seed
     )
-    trees = ExtraTreesRegressor(60, max_features=0.3, min_samples_leaf=0.0005, random_state=seed)
-    shape = make_pipeline(log(), _view("centre"), Standardise(), Ridge(10))
+
+    def process(*views: Any, scales: int | None) -> Any:
+        return make_pipeline(*views, GaussianProcess(scales, random_state=seed))
+
+    on_bands = process(make_union(log, slope, snv), Standardise(), scales=60)
     return {
-        "GP on three views": make_pipeline(views, Standardise(), process(scales=60)),
-        "GP on components": make_pipeline(log(), scores(20), process()),
-        "GP on shape": make_pipeline(_view("snv"), scores(40), process(scales=1)),
-        "ridge and GP": Residuals(shape, make_pipeline(log(), scores(20), process())),
-        "ridge": make_pipeline(log(), _view("centre"), Standardise(), Ridge(1)),
-        "MLP": make_pipeline(log(), _view("centre"), scores(40), _on_scaled_target(network)),
-        "MLP2": make_pipeline(log(), scores(40), _on_scaled_target(network)),
-        "Extra Trees on slopes": make_pipeline(log(), _slope(bands, 5), trees),
-        "ETlog": make_pipeline(log(), scores(20), trees),
-        "GPw": make_pipeline(log(), PrincipalComponents(40, whiten=0.75), process(scales=1)),
+        "GP on bands": on_bands,
+        "GP on components": process(log, PrincipalComponents(20, whiten=0.5), scales=None),
+        "GP on detail": process(make_union(detail, shape), scales=2),
+        "ridge + GP on bands": Residuals(trend, on_bands),
+        "ridge + GP on shape": Residuals(trend, process(shape, scales=1)),
+        "MLP on components": make_pipeline(
+            log, PrincipalComponents(40, whiten=0.5), _on_scaled_target(network)
+        ),
     }
+
+
+def paper_learners(seed: int | None = 0, *, hybrid: bool = True) -> dict[str, Any]:
+    """The nine base learners of Stacking2, or without `hybrid` the eight of Stacking1.
+
+    The paper gives settings only for the networks. The rest are their libraries' defaults, except CatBoost,
+    whose thousand rounds on 254 borders would take longer than all the others together.
+    """
+    from catboost import CatBoostRegressor
+    from lightgbm import LGBMRegressor
+    from xgboost import XGBRegressor
+
+    network = MLPRegressor(hidden_layer_sizes=(100,), activation="tanh", max_iter=400, random_state=seed)
+    quiet = {"verbose": False, "allow_writing_files": False, "thread_count": 1}
+    learners = {
+        "RF": RandomForestRegressor(random_state=seed),
+        "Extra Trees": ExtraTreesRegressor(random_state=seed),
+        "AdaBoost": AdaBoostRegressor(random_state=seed),
+        "GBRT": GradientBoostingRegressor(random_state=seed),
+        "XGBoost": XGBRegressor(n_jobs=1, random_state=seed),
+        "LightGBM": LGBMRegressor(random_state=seed, **_LIGHTGBM),
+        "CatBoost": CatBoostRegressor(300, learning_rate=0.1, border_count=32, random_seed=seed, **quiet),
+        "MLP": _on_scaled_target(network),
+    }
+    if hybrid:
+        learners[HYBRID] = HybridNetwork(random_state=seed)
+    return {name: make_pipeline(Standardise(), learner) for name, learner in learners.items()}
 
 
 def spectral_space() -> Any:
     """Where a spectrum's distance from the training set is measured."""
-    return make_pipeline(_view("log"), PrincipalComponents(20, whiten=0.5))
-
-
-def _view(name: Any) -> Any:
-    return FunctionTransformer(View(name))
-
-
-def _slope(bands: int, window: int) -> Any:
-    """The first derivative by Savitzky and Golay, as a matrix."""
-    window = min(window, bands)
-    weights = savgol_filter(np.eye(bands), window, min(2, window - 1), deriv=1)
-    return FunctionTransformer(Linear(weights, np.zeros(bands)))
+    return make_pipeline(FunctionTransformer(View("log")), PrincipalComponents(20, whiten=0.5))
 
 
 def _on_scaled_target(regressor: Any) -> Any:

@@ -12,6 +12,10 @@ from torch.nn.functional import max_pool1d, mse_loss
 from smc_stream.records import Floats
 
 BATCH, LEARNING_RATE, DROPOUT = 32, 0.003, 0.2
+ONNX_VERSIONS = '<ir_version: 8, opset_import: ["": 17]>'
+
+# Layers this small gain nothing from threads, and with one the result is the same on any machine.
+torch.set_num_threads(1)
 
 
 class Layers(nn.Module):
@@ -20,7 +24,9 @@ class Layers(nn.Module):
         width = units if gru else 64
         self.conv1, self.conv2 = nn.Conv1d(1, 32, 3, padding=1), nn.Conv1d(32, 64, 3, padding=1)
         self.gru = nn.GRU(64, units, 2, batch_first=True, dropout=DROPOUT) if gru else None
-        self.attention = nn.Sequential(nn.Linear(width, width), nn.Tanh(), nn.Linear(width, 1)) if attention else None
+        self.attention = (
+            nn.Sequential(nn.Linear(width, width), nn.Tanh(), nn.Linear(width, 1)) if attention else None
+        )
         # Without a GRU to sum up the spectrum, a dense layer sees every position.
         self.dense = None if gru else nn.Linear(64 * -(-bands // 4), units)
         self.output = nn.Linear(units, 1)
@@ -48,7 +54,7 @@ class Layers(nn.Module):
         """Written out by hand: torch's exporters are slow, and their bytes change from run to run."""
         arrays = {name.replace(".", "_"): value.numpy() for name, value in self.state_dict().items()}
         arrays |= {"one": np.array([1]), "last": np.array(-1)}
-        nodes = []
+        nodes: list[str] = []
 
         def then(operator: str, *inputs: str) -> str:
             """Apply an operator to the latest result."""
@@ -70,7 +76,10 @@ class Layers(nn.Module):
             then("Transpose <perm = [2, 0, 1]>")
             for k in range(2):
                 # torch orders the gates reset, update, new; ONNX puts update first.
-                parts = (np.split(arrays.pop(f"gru_{n}_l{k}"), 3) for n in ("weight_ih", "weight_hh", "bias_ih", "bias_hh"))
+                parts = (
+                    np.split(arrays.pop(f"gru_{n}_l{k}"), 3)
+                    for n in ("weight_ih", "weight_hh", "bias_ih", "bias_hh")
+                )
                 w, r, *bias = (np.concatenate([update, reset, new])[None] for reset, update, new in parts)
                 arrays |= {f"w{k}": w, f"r{k}": r, f"b{k}": np.hstack(bias)}
                 then(f"GRU <hidden_size = {r.shape[2]}, linear_before_reset = 1>", f"w{k}", f"r{k}", f"b{k}")
@@ -89,10 +98,8 @@ class Layers(nn.Module):
         else:
             then(*(("ReduceSum <keepdims = 0>", "one") if self.attention else ("Gather <axis = 1>", "last")))
         linear("output")
-        model = onnx.parser.parse_model(
-            f'<ir_version: 8, opset_import: ["": 17]> hybrid (float[rows, bands] X) => (float[rows, 1] h{len(nodes) - 1})'
-            f" {{ {' '.join(nodes)} }}"
-        )
+        signature = f"hybrid (float[rows, bands] X) => (float[rows, 1] h{len(nodes) - 1})"
+        model = onnx.parser.parse_model(f"{ONNX_VERSIONS} {signature} {{ {' '.join(nodes)} }}")
         model.graph.initializer.extend(onnx.numpy_helper.from_array(a, name) for name, a in arrays.items())
         return bytes(model.SerializeToString())
 
@@ -113,7 +120,7 @@ class Training:
     def run_epoch(self) -> None:
         with torch.random.fork_rng([]):
             torch.manual_seed(self._rng.integers(1 << 31))
-            for rows in torch.randperm(len(self._y)).split(BATCH):
+            for rows in torch.randperm(len(self._y)).split(BATCH):  # type: ignore[no-untyped-call]
                 self._optimiser.zero_grad()
                 mse_loss(self._layers(self._X[rows]), self._y[rows]).backward()  # type: ignore[no-untyped-call]
                 nn.utils.clip_grad_norm_(self._layers.parameters(), 1)

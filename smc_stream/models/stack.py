@@ -1,5 +1,6 @@
 """Stacked regression, for spectra and forecasts alike."""
 
+import warnings
 from collections.abc import Callable, Mapping
 from typing import Any, Literal, Self
 
@@ -8,7 +9,9 @@ from joblib import Parallel, delayed
 from msgspec.structs import replace
 from scipy.optimize import nnls
 from sklearn.base import BaseEstimator, RegressorMixin, clone
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.pipeline import make_pipeline
+from sklearn.utils import get_tags
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 from threadpoolctl import threadpool_limits
 
@@ -91,6 +94,7 @@ class Stack(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         folds = splits(assign_folds(len(X), self.folds, groups=groups, times=times, seed=self.random_state))
         own = len(folds)
         units = len(np.unique(groups)) if varies(groups) else own * varies(times)
+        self.units_ = units  # groups or blocks of time; 0 for a shuffle
         if local and units:
             folds += splits(assign_folds(len(X), self.folds, seed=self.random_state))
 
@@ -161,18 +165,17 @@ class Stack(RegressorMixin, BaseEstimator):  # type: ignore[misc]
             return Blend(Join([]), np.array([slopes, slopes]), float(bias))
         errors = members - y[:, None]
         if units is None:
-            return Blend(Join([]), np.tile(self._convex(errors, np.ones(len(y))), (2, 1)), 0.0)
-        # The shuffled folds come last. They show how far apart the training rows usually are.
-        near = float(np.quantile(self.held_out_distance_[-len(y) // (2 if units else 1) :], 0.75)) + 1e-6
-        remote = np.interp(self.held_out_distance_, (near, 2 * near), (0, 1))
+            return Blend(Join([]), np.tile(self._convex(errors), (2, 1)), 0.0)
+        shuffled = slice(len(y) // 2 if units else 0, None)
+        near = float(np.quantile(self.held_out_distance_[shuffled], 0.9)) + 1e-6
         trust = units / (units + GROUPS_TO_TRUST)
-        far = trust * self._convex(errors, remote + 1e-6) + (1 - trust) / members.shape[1]
-        return Blend(Join([]), np.array([self._convex(errors, 1 - remote), far]), 0.0, None, near, 2 * near)
+        far = trust * self._convex(errors[: shuffled.start or None]) + (1 - trust) / members.shape[1]
+        return Blend(Join([]), np.array([self._convex(errors[shuffled]), far]), 0.0, None, near, 2 * near)
 
-    def _convex(self, errors: Floats, importance: Floats) -> Floats:
+    def _convex(self, errors: Floats) -> Floats:
         """Absolute loss is reached by reweighting the squared one."""
         errors = errors / (np.abs(errors).mean() or 1)
-        emphasis = importance
+        emphasis = np.ones(len(errors))
         for _ in range(20 if self.loss == "absolute" else 1):
             rows = errors * np.sqrt(emphasis / emphasis.sum())[:, None]
             # As the weights sum to one, the blend's error is the blend of the errors: only the ratios matter.
@@ -181,18 +184,21 @@ class Stack(RegressorMixin, BaseEstimator):  # type: ignore[misc]
             )
             weights: Floats = nnls(system, np.eye(len(system))[-1])[0]
             weights /= weights.sum()
-            emphasis = importance / (np.abs(errors @ weights) + 0.01)
+            emphasis = 1 / (np.abs(errors @ weights) + 0.01)
         weights[weights < min(LEAST_WEIGHT, weights.max())] = 0
         return weights / float(weights.sum())
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
+        tags.input_tags.allow_nan = all(
+            get_tags(each).input_tags.allow_nan for each in (self.members or {}).values()
+        )
         return tags
 
 
 def _fit(learner: Any, X: Floats, y: Floats, train: Ints, test: Ints) -> tuple[Any, Floats]:
-    with threadpool_limits(1):  # sums in another order would give another model
+    # One thread, as sums in another order would give another model. Iterations are capped on purpose.
+    with threadpool_limits(1), warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         model = clone(learner).fit(X[train], y[train])
         return model, np.ravel(model.predict(X[test]))
 

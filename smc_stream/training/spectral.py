@@ -1,29 +1,49 @@
 """Trains a model of moisture on labelled spectra."""
 
 from collections.abc import Callable
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.optimize import nnls
 from threadpoolctl import threadpool_limits
 
 from smc_stream.errors import InputError
+from smc_stream.features.folds import assign_folds, varies
 from smc_stream.models.exporting import export
-from smc_stream.models.learners import spectral_learners, spectral_space
-from smc_stream.models.served.bands import checked
-from smc_stream.models.served.spectral import MOSTLY_FILLED, Basis, SpectralModel, doubts
-from smc_stream.models.served.steps import Blend, in_blocks
+from smc_stream.models.hybrid import has_torch
+from smc_stream.models.learners import HYBRID, paper_learners, spectral_learners, spectral_space
+from smc_stream.models.served.bands import Bands, checked
+from smc_stream.models.served.spectral import MOSTLY_FILLED, About, Basis, SpectralModel
+from smc_stream.models.served.steps import RBFN, Blend, in_blocks
+from smc_stream.models.spectral_rbfn import SpectralRBFN
 from smc_stream.models.stack import Stack
-from smc_stream.records import Floats
+from smc_stream.records import MAX_BANDS, Floats, Ints
 from smc_stream.training.bands import fit_bands
+from smc_stream.training.calibration import familiar_distance, fit_margins, fit_texture
+from smc_stream.training.metrics import rmse
+
+Kind: TypeAlias = Literal["default", "paper", "rbfn"]
 
 MIN_ROWS = 10
 MAX_BINS = 200
-COVERAGE = 0.9
+PAPER_RANGE_NM = (400, 2399)
+MOST_PCT = {"moisture_pct": 100.0, "moisture_grav_pct": 2000.0}  # peat holds many times its weight
 
 
-@threadpool_limits.wrap(1)  # type: ignore[untyped-decorator]
+@dataclass(frozen=True)
+class Examples:
+    """The usable rows of a training set, related ones next to each other."""
+
+    bands: Bands
+    rows: Ints  # in the input
+    aligned: Floats
+    X: Floats
+    y: Floats
+    groups: Any
+    times: Any
+
+
 def train_spectral(
     wavelengths_nm: ArrayLike,
     reflectance: ArrayLike,
@@ -32,67 +52,112 @@ def train_spectral(
     basis: Basis = "moisture_pct",
     groups: ArrayLike | None = None,
     times: ArrayLike | None = None,
+    kind: Kind = "default",
     seed: int = 0,
+    n_jobs: int | None = None,
     progress: Callable[[int, int], object] | None = None,
 ) -> SpectralModel:
-    """Fit on the rows that have a label. The same rows and seed give the same model, byte for byte."""
-    nm, rows = checked(wavelengths_nm, reflectance)
+    """Fit on the rows that have a label. The same rows and seed give the same model, byte for byte.
+
+    `kind` is the default stack, the stacking paper's, or the AGRL-RBFN alone. `progress` is called with the
+    number of fits done and the number in all.
+
+    >>> nm, wet = np.arange(450, 950, 20), np.linspace(5, 35, 30)
+    >>> model = train_spectral(nm, np.outer(0.3 - wet / 200, nm / 1000), wet)
+    >>> model.estimate(nm, [0.2 * nm / 1000]).value.round()
+    array([20.])
+    """
+    with threadpool_limits(1):
+        data = prepare(wavelengths_nm, reflectance, moisture_pct, basis, groups, times, kind)
+        X, y = data.X, data.y
+        rbfn = SpectralRBFN(data.bands.centres_nm, random_state=seed)
+        stack = _stack(kind, rbfn, X.shape[1], seed).set_params(n_jobs=n_jobs, random_state=seed)
+        stack.fit(X, y, data.groups, data.times, progress)
+        blend = export(stack, X).step
+        assert isinstance(blend, Blend)
+        rbfn.fit(X, y)
+        possible = max(float(y.min() - np.ptp(y)), 0.0), min(float(y.max() + np.ptp(y)), MOST_PCT[basis])
+        truth = y[stack.held_out_rows_[: len(y)]]
+        return SpectralModel(
+            basis=basis,
+            bands=data.bands,
+            stack=blend,
+            possible_pct=possible,
+            driest_pct=float(y.min()),
+            margins=fit_margins(stack, y, possible),
+            familiar_within=familiar_distance(stack),
+            texture=fit_texture(data.aligned, assign_folds(len(y), groups=data.groups, times=data.times)),
+            extract=rbfn.extract_,
+            network=RBFN.of(rbfn.rbfn_.network_),
+            about=About(
+                kind=kind,
+                rows=len(y),
+                folds="group" if varies(data.groups) else "time" if varies(data.times) else "shuffle",
+                error_pct=rmse(truth, stack.held_out_[: len(y)].clip(*possible)),
+                member_errors_pct={
+                    n: rmse(truth, stack.held_out_members_[n][: len(y)]) for n in stack.members_
+                },
+                features=rbfn.names_,
+                left_out=[HYBRID] if kind == "paper" and not has_torch() else [],
+            ),
+        )
+
+
+def prepare(
+    wavelengths_nm: ArrayLike,
+    reflectance: ArrayLike,
+    moisture_pct: ArrayLike,
+    basis: Basis = "moisture_pct",
+    groups: ArrayLike | None = None,
+    times: ArrayLike | None = None,
+    kind: Kind = "default",
+) -> Examples:
+    """Leave out the rows without a label or most of their bands; choose, bin and fill the bands."""
+    nm, spectra = checked(wavelengths_nm, reflectance)
     y = np.asarray(moisture_pct, float)
-    used = np.flatnonzero((y >= 0) & (y <= (100 if basis == "moisture_pct" else 2000)))
-    _require_rows(len(used), len(y))
-    bands = fit_bands(nm, rows[used], MAX_BINS)
-    X, filled = map(
-        np.concatenate, zip(*(bands.prepare(nm, block) for block in in_blocks(rows[used])), strict=True)
-    )
-    X, used = X[filled <= MOSTLY_FILLED], used[filled <= MOSTLY_FILLED]
-    _require_rows(len(used), len(y))
-    y = y[used]
-    groups, times = (None if column is None else np.asarray(column)[used] for column in (groups, times))
-    stack = Stack(spectral_learners(X.shape[1], seed), space=spectral_space(), random_state=seed)
-    stack.fit(X, y, groups, times, progress)
-    blend = export(stack, X).step
-    assert isinstance(blend, Blend)
-    span = float(np.ptp(y))
-    possible = (
-        max(float(y.min()) - span, 0),
-        min(float(y.max()) + span, 100 if basis == "moisture_pct" else np.inf),
-    )
-    return SpectralModel(
-        basis,
-        bands,
-        blend,
-        possible,
-        float(y.min()),
-        _margins(stack, y, possible),
-        _familiar(stack),
-        {"rows": len(y)},
+    if basis not in MOST_PCT or kind not in ("default", "paper", "rbfn"):
+        raise InputError(f"basis is one of {', '.join(MOST_PCT)}, and kind one of default, paper, rbfn")
+    if any(column is not None and np.shape(column) != (len(spectra),) for column in (y, groups, times)):
+        raise InputError(f"labels, groups and times need one value for each of the {len(spectra)} spectra")
+    groups, times = group_numbers(groups), None if times is None else np.asarray(times)
+    order = groups if varies(groups) else times
+    rows = np.arange(len(y)) if order is None else np.argsort(order, kind="stable")
+    rows = rows[((y >= 0) & (y <= MOST_PCT[basis]) & ~np.isnan(spectra).all(axis=1))[rows]]
+    _require_rows(len(rows), len(y))
+    limits = (MAX_BANDS, PAPER_RANGE_NM) if kind == "paper" else (MAX_BINS, (0, np.inf))
+    bands = fit_bands(nm, spectra[rows], *limits)
+    aligned = bands.align(nm, spectra[rows])
+    X, filled = map(np.concatenate, zip(*map(bands.complete, in_blocks(aligned)), strict=True))
+    whole = filled <= MOSTLY_FILLED
+    rows = rows[whole]
+    _require_rows(len(rows), len(y))
+    if not np.ptp(y[rows]):
+        raise InputError(f"every label is {y[rows[0]]:g}%; training needs wetter and drier soil too")
+    groups, times = (None if column is None else column[rows] for column in (groups, times))
+    return Examples(bands, rows, aligned[whole], X[whole], y[rows], groups, times)
+
+
+def group_numbers(groups: ArrayLike | None) -> Any:
+    """A row whose group is empty is a group of its own."""
+    if groups is None:
+        return None
+    names = np.asarray(groups).astype(str)
+    return np.where(names == "", -1 - np.arange(len(names)), np.unique(names, return_inverse=True)[1])
+
+
+def _stack(kind: Kind, rbfn: SpectralRBFN, bands: int, seed: int) -> Any:
+    if kind == "paper":
+        return Stack(
+            paper_learners(seed, hybrid=has_torch()), meta="linear", refit=False, space=spectral_space()
+        )
+    return Stack(
+        {"AGRL-RBFN": rbfn} if kind == "rbfn" else spectral_learners(bands, seed), space=spectral_space()
     )
 
 
 def _require_rows(usable: int, rows: int) -> None:
     if usable < MIN_ROWS:
         raise InputError(
-            f"training needs at least {MIN_ROWS} spectra with a possible moisture and most of their bands; "
-            f"{usable} of {rows} have"
+            f"training needs at least {MIN_ROWS} spectra with a moisture label and most of their bands, "
+            f"and {usable} of these {rows} have both"
         )
-
-
-def _margins(stack: Any, y: Floats, possible: tuple[float, float]) -> Floats:
-    """Model the size of the held-out errors, then scale it until it covers them (normalised conformal)."""
-    value = stack.held_out_.clip(*possible)
-    error = np.abs(value - y[stack.held_out_rows_]) + 1e-6
-    members = np.column_stack([stack.held_out_members_[name] for name in stack.members_])
-    terms = doubts(value, members, stack.held_out_distance_, y.min())
-    size = np.full(len(error), error.mean())
-    for _ in range(5):  # a gamma regression
-        margins: Floats = nnls(terms / size[:, None], error / size)[0]
-        margins[0] += 0.02 * error.mean()
-        size = terms @ margins
-    level = min(1, COVERAGE * (len(y) + 1) / len(y))
-    return margins * float(
-        np.quantile((error / size).reshape(-1, len(y)), level, axis=1, method="higher").max()
-    )
-
-
-def _familiar(stack: Any) -> float:
-    return max(1.0, float(np.quantile(stack.held_out_distance_, 0.99)))

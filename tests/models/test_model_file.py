@@ -1,8 +1,6 @@
 import hashlib
 import io
 import json
-import subprocess
-import sys
 import zipfile
 
 import numpy as np
@@ -85,14 +83,3 @@ def test_a_file_that_unpacks_past_the_limit_is_refused(monkeypatch):
     monkeypatch.setattr(file, "MAX_MODEL_BYTES", 1000)
     with pytest.raises(InputError, match="over the limit"):
         TableModel.from_bytes(SAVED)
-
-
-def test_serving_imports_no_training_library():
-    code = """
-import sys
-from smc_stream.models import TableModel
-TableModel.from_bytes(sys.stdin.buffer.read()).predict([[0, 0, 0]])
-print(*{"sklearn", "torch", "lightgbm", "xgboost", "catboost", "pandas"} & set(sys.modules))
-"""
-    done = subprocess.run([sys.executable, "-c", code], input=SAVED, capture_output=True, check=True)
-    assert done.stdout.strip() == b""

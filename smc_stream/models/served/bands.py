@@ -58,11 +58,21 @@ class Bands(msgspec.Struct, frozen=True, eq=False):
     factors: Floats  # factors by bins
     noise: float  # the variance that the factors leave
 
-    def prepare(self, nm: Floats, rows: Floats) -> tuple[Floats, Floats]:
-        """Complete rows of bins, and the share of each row that was filled in."""
-        if not np.array_equal(nm, self.wavelengths_nm):
-            below, above, share = _resampling(nm.tobytes(), self.wavelengths_nm.tobytes())
-            rows = rows[:, below] * (1 - share) + rows[:, above] * share
+    @property
+    def centres_nm(self) -> Floats:
+        centres: Floats = average_bins(self.wavelengths_nm[None], self.starts)[0]
+        return centres
+
+    def align(self, nm: Floats, rows: Floats) -> Floats:
+        """The rows on the model's axis."""
+        if np.array_equal(nm, self.wavelengths_nm):
+            return rows
+        below, above, share = _resampling(nm.tobytes(), self.wavelengths_nm.tobytes())
+        aligned: Floats = rows.take(below, axis=1)
+        return aligned + share * (rows.take(above, axis=1) - aligned) if share.any() else aligned
+
+    def complete(self, rows: Floats) -> tuple[Floats, Floats]:
+        """Aligned rows as bins without gaps, and the share of each row that was filled in."""
         return self.fill(average_bins(rows, self.starts))
 
     def fill(self, rows: Floats) -> tuple[Floats, Floats]:

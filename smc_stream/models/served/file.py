@@ -5,6 +5,7 @@ import io
 import zipfile
 import zlib
 from functools import cache, cached_property
+from pathlib import Path
 from typing import Any, Literal, Self
 
 import msgspec
@@ -70,6 +71,16 @@ class ModelFile(msgspec.Struct, frozen=True, eq=False, dict=True, tag_field="kin
         except _DAMAGE as error:
             raise InputError(f"not a usable model file: {error}") from None
         return model
+
+    @classmethod
+    def from_file(cls, path: Path | str) -> Self:
+        with Path(path).open("rb") as file:
+            if file.seek(0, io.SEEK_END) > 2 * MAX_MODEL_BYTES:
+                raise InputError(
+                    f"not a usable model file: it is over the limit of {MAX_MODEL_BYTES >> 20} MB"
+                )
+            file.seek(0)
+            return cls.from_bytes(file.read())
 
     def _entries(self) -> dict[str, bytes]:
         arrays = {}

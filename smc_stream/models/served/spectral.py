@@ -1,13 +1,16 @@
 """The trained model that turns spectra into moisture."""
 
+from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple, TypeAlias
 
+import msgspec
 import numpy as np
 from numpy.typing import ArrayLike
 
 from smc_stream.models.served.bands import Bands, checked
 from smc_stream.models.served.file import ModelFile
-from smc_stream.models.served.steps import Blend, in_blocks
+from smc_stream.models.served.steps import RBFN, Blend, Step, in_blocks
+from smc_stream.models.served.texture import Texture, noise_profile
 from smc_stream.records import MAX_BANDS, Bools, Floats
 
 Basis: TypeAlias = Literal["moisture_pct", "moisture_grav_pct"]
@@ -25,15 +28,31 @@ class Estimate(NamedTuple):
     unfamiliar: Bools
 
 
-def doubts(value: Floats, members: Floats, distance: Floats, driest: float) -> Floats:
+class About(msgspec.Struct, frozen=True):
+    """For people. Errors are RMSEs on the held-out folds."""
+
+    kind: str  # the preset, or "rbfn"
+    rows: int
+    folds: str  # "group", "time" or "shuffle"
+    error_pct: float
+    member_errors_pct: dict[str, float]  # in the order of the stack's members
+    features: list[str]  # those that the online model gets
+    left_out: list[str] = []
+
+
+def doubts(value: Floats, members: Floats, distance: Floats, driest_pct: float) -> Floats:
     """What errors grow with: distance from the training set, the members' disagreement, and wetness."""
-    return np.column_stack(
-        [np.ones(len(value)), distance, members.std(axis=1), np.maximum(value - driest, 0)]
-    )
+    wetness = np.maximum(value - driest_pct, 0)
+    return np.column_stack([np.ones(len(value)), distance, members.std(axis=1), wetness])
 
 
 class SpectralModel(ModelFile, frozen=True, tag="spectral"):
-    """Made by `training.train_spectral`, or read with `from_bytes`."""
+    """Made by `training.train_spectral`, or read with `from_bytes`.
+
+    Its methods take a row of reflectance per spectrum. Another axis is resampled and gaps are filled; a row
+    that is nearly all gap gives NaN. They raise InputError if the axis does not cover the model's, or if any
+    row is in percent.
+    """
 
     basis: Basis
     bands: Bands
@@ -42,40 +61,63 @@ class SpectralModel(ModelFile, frozen=True, tag="spectral"):
     driest_pct: float
     margins: Floats  # the interval's half-width for a unit of each of the `doubts`
     familiar_within: float  # the greatest distance from the training set
-    about: dict[str, Any]  # for people: the rows, the members and their held-out errors
+    texture: Texture
+    extract: Step  # the features that HCSWO selected
+    network: RBFN  # fitted on those
+    about: About
 
     @property
     def wavelengths_nm(self) -> Floats:
         return self.bands.wavelengths_nm
 
+    @property
+    def rbfn(self) -> dict[str, Any]:
+        """The online model's warm start, for `OnlineRBFN.from_state`. Its inputs are `features`."""
+        return self.network.state
+
     def estimate(self, wavelengths_nm: ArrayLike, reflectance: ArrayLike) -> Estimate:
-        """Another axis is resampled and gaps are filled. A spectrum that is nearly all gap gives NaN.
+        blocks = [self._estimate(*block) for block in self._blocks(wavelengths_nm, reflectance)]
+        return Estimate(*map(np.concatenate, zip(*blocks, strict=True)))
 
-        Raises InputError if the axis does not cover the model's, or if any row is in percent.
-        """
-        X, filled = self.prepare(wavelengths_nm, reflectance)
-        if not len(X):
-            return Estimate(filled, filled, filled, filled > 0)
-        value, members, distance = map(np.concatenate, zip(*map(self.stack.parts, in_blocks(X)), strict=True))
-        value = np.where(filled > TOO_EMPTY, np.nan, value.clip(*self.possible_pct))
-        margin = doubts(value, members, distance, self.driest_pct) @ self.margins
-        high = np.minimum(value + margin, 100 if self.basis == "moisture_pct" else np.inf)
-        unfamiliar = (distance > self.familiar_within) | (filled > MOSTLY_FILLED)
-        return Estimate(value, np.maximum(value - margin, 0), high, unfamiliar)
+    def features(self, wavelengths_nm: ArrayLike, reflectance: ArrayLike) -> Floats:
+        return self._apply(self.extract, wavelengths_nm, reflectance)
 
-    def prepare(self, wavelengths_nm: ArrayLike, reflectance: ArrayLike) -> tuple[Floats, Floats]:
-        """The rows that the learners see, and the share of each that was filled in."""
-        nm, rows = checked(wavelengths_nm, reflectance)
-        blocks = [self.bands.prepare(nm, block) for block in in_blocks(rows) or [rows]]
-        X, filled = map(np.concatenate, zip(*blocks, strict=True))
-        return X, filled
+    def rbfn_pct(self, wavelengths_nm: ArrayLike, reflectance: ArrayLike) -> Floats:
+        """The AGRL-RBFN's own estimate, before it has learned anything online."""
+        return self.network(self.features(wavelengths_nm, reflectance))[:, 0].clip(*self.possible_pct)
+
+    def members_pct(self, wavelengths_nm: ArrayLike, reflectance: ArrayLike) -> dict[str, Floats]:
+        values = self._apply(self.stack.members, wavelengths_nm, reflectance).clip(*self.possible_pct)
+        return dict(zip(self.about.member_errors_pct, values.T, strict=True))
 
     def check(self) -> None:
         nm = self.wavelengths_nm
         if nm.dtype != float or nm.size > MAX_BANDS or len(self.bands.factors) > 256:
             raise ValueError("its bands are not those of a spectrometer")
         trial = np.full((3, nm.size), 0.2)
-        trial[0, : nm.size // 2] = np.nan
-        estimate = np.array(self.estimate(nm, trial))
-        if estimate.shape != (4, 3) or not np.isfinite(estimate).all():
+        trial[0, 0] = np.nan
+        answers = np.array([*self.estimate(nm, trial), self.rbfn_pct(nm, trial)])
+        if answers.shape != (5, 3) or not np.isfinite(answers).all():
             raise ValueError("it does not give a number for each spectrum")
+
+    def _blocks(
+        self, wavelengths_nm: ArrayLike, reflectance: ArrayLike
+    ) -> Iterator[tuple[Floats, Floats, Floats]]:
+        """Rows on the model's axis, the same as the learners see them, and the share that was filled in."""
+        nm, rows = checked(wavelengths_nm, reflectance)
+        for block in in_blocks(rows) or [rows]:
+            aligned = self.bands.align(nm, block)
+            yield aligned, *self.bands.complete(aligned)
+
+    def _apply(self, step: Step, wavelengths_nm: ArrayLike, reflectance: ArrayLike) -> Floats:
+        blocks = self._blocks(wavelengths_nm, reflectance)
+        return np.vstack([np.where(filled[:, None] > TOO_EMPTY, np.nan, step(X)) for _, X, filled in blocks])
+
+    def _estimate(self, aligned: Floats, X: Floats, filled: Floats) -> Estimate:
+        value, members, distance = self.stack.parts(X)
+        value = np.where(filled > TOO_EMPTY, np.nan, value.clip(*self.possible_pct))
+        margin = doubts(value, members, distance, self.driest_pct) @ self.margins
+        margin *= self.texture.widening(noise_profile(aligned))
+        high = np.minimum(value + margin, 100 if self.basis == "moisture_pct" else np.inf)
+        unfamiliar = (distance > self.familiar_within) | (filled > MOSTLY_FILLED)
+        return Estimate(value, np.maximum(value - margin, 0), high, unfamiliar)

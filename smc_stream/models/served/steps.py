@@ -1,14 +1,17 @@
 """The steps that a fitted model is made of. Each maps a matrix to a matrix, row by row, in float64."""
 
 from functools import cached_property
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, Self, TypeAlias
 
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from smc_stream.features.statistics import evaluate
 from smc_stream.features.views import VIEWS
+from smc_stream.models.online import OnlineRBFN
 from smc_stream.models.served.trees import add_leaves
+from smc_stream.packing import pack, unpack
 from smc_stream.records import Floats, Ints
 
 
@@ -83,12 +86,12 @@ def squared_distances(X: Floats, centres: Floats) -> Floats:
 
 
 class _Centres(_Step):
-    centres: Floats
+    centres: NDArray[np.floating[Any]]
 
     @cached_property
     def _terms(self) -> Floats:
-        ones = np.ones(len(self.centres))
-        return np.vstack([-2 * self.centres.T, ones, np.square(self.centres).sum(axis=1)])
+        centres = self.centres.astype(float)
+        return np.vstack([-2 * centres.T, np.ones(len(centres)), np.square(centres).sum(axis=1)])
 
     def _squared(self, X: Floats) -> Floats:
         """The distances to every centre, as one product."""
@@ -194,6 +197,41 @@ class Network(_Step):
         return np.asarray(out, float).reshape(len(X), 1)
 
 
+class Features(_Step):
+    """Selected features of spectra; see `features.statistics.evaluate`."""
+
+    weights: Floats
+    bias: Floats
+    ends: Ints
+    statistics: list[str]
+
+    def __call__(self, X: Floats) -> Floats:
+        return evaluate(X, self.weights, self.bias, self.ends, self.statistics)
+
+
+class RBFN(_Step):
+    """The state of an `OnlineRBFN`, which checks it."""
+
+    packed: NDArray[np.uint8]
+
+    @classmethod
+    def of(cls, network: OnlineRBFN) -> Self:
+        return cls(np.frombuffer(pack(network.state()), np.uint8))
+
+    @property
+    def state(self) -> dict[str, Any]:
+        return dict(unpack(self.packed.tobytes()))
+
+    @cached_property
+    def _network(self) -> OnlineRBFN:
+        return OnlineRBFN.from_state(self.state)
+
+    def __call__(self, X: Floats) -> Floats:
+        if X.shape[1:] != self._network.groups.shape:
+            raise ValueError(f"the AGRL-RBFN needs {len(self._network.groups)} columns")
+        return self._network.predict(np.array(X, float, order="C"), np.full(len(X), np.nan))[:1].T
+
+
 class Blend(_Step):
     """A stack. Rows near the training set get the first row of weights, and distant ones the second."""
 
@@ -220,7 +258,21 @@ class Blend(_Step):
 
 
 Step: TypeAlias = (
-    Chain | Join | Pick | Fill | View | Scale | Linear | Radial | Nearest | Trees | Median | Network | Blend
+    Chain
+    | Join
+    | Pick
+    | Fill
+    | View
+    | Scale
+    | Linear
+    | Radial
+    | Nearest
+    | Trees
+    | Median
+    | Network
+    | Features
+    | RBFN
+    | Blend
 )
 
 

@@ -1,0 +1,1 @@
+"""The two papers' comparisons, repeated on public data."""
