@@ -56,6 +56,7 @@ def up(extras: list[str]) -> None:
         service.start()
     for service in services:
         print(f"{service.wait_ready().folder.name:13} {service.url}/metrics", flush=True)
+    print("Send records to http://127.0.0.1:8470/records or the topic smc.raw, or use `smc-stream publish`.")
     print(f"Ready, with {settings.get('config', 'no farm.toml')}. Logs are in {FOLDER}/*/log.")
 
 

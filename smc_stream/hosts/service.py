@@ -134,12 +134,28 @@ class JsonFormatter(logging.Formatter):
         )
 
 
+class _Throttle(logging.Filter):
+    """While a server is away, client libraries report it dozens of times a second."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._next_at: dict[tuple[str, int], float] = {}
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        place = record.pathname, record.lineno
+        if not record.name.startswith(("kafka", "aiokafka")) or record.created >= self._next_at.get(place, 0):
+            self._next_at[place] = record.created + 60
+            return True
+        return False
+
+
 def _start_logging(service: str) -> None:
     level = settings.setting("LOG_LEVEL", "info").upper()
     if level not in ("DEBUG", "INFO", "WARNING", "ERROR"):
         raise InputError("SMC_LOG_LEVEL must be debug, info, warning or error")
     handler = logging.StreamHandler()
     handler.setFormatter(JsonFormatter(service))
+    handler.addFilter(_Throttle())
     # Libraries stay at warnings: below that they print their settings and requests, credentials included.
     logging.basicConfig(level=logging.ERROR if level == "ERROR" else None, handlers=[handler], force=True)
     logging.getLogger("smc_stream").setLevel(level)

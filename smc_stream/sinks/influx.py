@@ -58,12 +58,12 @@ class Influx:
 
     def write(self, lines: pa.StringArray) -> list[Refusal]:
         """Store every line that InfluxDB takes, and return those that it never will. Or raise Unavailable."""
-        refusals = []
-        for start in range(0, len(lines), _LINES_AT_ONCE):
-            refusals += self._write(lines, start, min(start + _LINES_AT_ONCE, len(lines)))
-        if refusals:
-            self._request("GET", "/ping")  # a server that refuses this too, say for want of TLS, refuses all
-        return refusals
+        return self._sift(lines, 0) if len(lines) else []
+
+    def write_all(self, lines: pa.StringArray) -> bool:
+        """Like `write`, but False as soon as any line is refused, without finding out which."""
+        starts = range(0, len(lines), _LINES_AT_ONCE)
+        return not any(self._refusal(lines.slice(start, _LINES_AT_ONCE)) for start in starts)
 
     def delete_field(self, field: str) -> None:
         """Remove a field's results, except its rejects."""
@@ -73,22 +73,29 @@ class Influx:
         for kind in KINDS.keys() - {"rejects"}:
             self._query(f'DELETE FROM "{kind}" WHERE "field" = $name', name=tag_value(field))
 
-    def _write(self, lines: pa.StringArray, start: int, end: int) -> list[Refusal]:
+    def _sift(self, lines: pa.StringArray, first: int) -> list[Refusal]:
         """Versions differ in what they store from a refused request, so halve it down to the bad lines."""
-        _, offsets, text = lines.buffers()
-        first, last = np.frombuffer(offsets, np.int32)[[lines.offset + start, lines.offset + end]]
-        try:
-            self._request("POST", "/write", text[first:last].to_pybytes(), db=self._database, precision="ns")
+        if len(lines) <= _LINES_AT_ONCE and not (reason := self._refusal(lines)):
             return []
+        if len(lines) == 1:
+            self._request("GET", "/ping")  # a server that refuses this too, say for want of TLS, refuses all
+            return [Refusal(first, reason)]
+        half = len(lines) // 2
+        return self._sift(lines[:half], first) + self._sift(lines[half:], first + half)
+
+    def _refusal(self, lines: pa.StringArray) -> str:
+        """Write the lines. Returns why some were refused, if any were."""
+        _, offsets, text = lines.buffers()
+        start, end = np.frombuffer(offsets, np.int32)[[lines.offset, lines.offset + len(lines)]]
+        try:
+            self._request("POST", "/write", text[start:end].to_pybytes(), db=self._database, precision="ns")
         except Unavailable as error:
+            if error.status in _REFUSALS:
+                return str(error)
             if error.status == 404:
                 self.prepare()
-            if error.status not in _REFUSALS:
-                raise
-            if end - start == 1:
-                return [Refusal(start, str(error))]
-        middle = (start + end) // 2
-        return self._write(lines, start, middle) + self._write(lines, middle, end)
+            raise
+        return ""
 
     def _query(self, statement: str, **values: str) -> None:
         answer = self._request("POST", "/query", db=self._database, q=statement, params=json.dumps(values))

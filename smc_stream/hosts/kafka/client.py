@@ -12,8 +12,8 @@ from smc_stream.hosts import settings
 MESSAGE_BYTES = 900_000
 """What the services cut their own messages down to, within the 1 MB that brokers take by default."""
 
-MAX_MESSAGE_BYTES = 16 * 2**20
-"""What our topics take, for the rare message that cannot be cut."""
+MAX_MESSAGE_BYTES = 17 * 2**20
+"""What our topics take: the largest message that can be decoded, and room for its headers."""
 
 _MECHANISMS = ("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512")
 _PROTOCOLS = ("PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL")

@@ -61,8 +61,8 @@ def run(name: str, work: Callable[[Host], None]) -> None:
             work(host)
         except SmcError:
             raise
-        except Exception:
-            log.exception("failed")
+        except Exception as error:
+            log.error("failed: %r", error, exc_info=not isinstance(error, KafkaError))
             service.stopping.wait(2)
         if not service.signalled:
             _restart()

@@ -40,6 +40,7 @@ class _Cursor(msgspec.Struct):
     """What belongs to the whole partition."""
 
     partitions: int
+    fields: list[str] = []
     marks: dict[str, Mark] = {}
     active: dict[str, str] = {}
 
@@ -60,12 +61,18 @@ class Partition:
                 f"the states were saved in {self._cursor.partitions} partitions, but now {partitions} "
                 'are in use; see "Changing the partition count" in docs/operations.md'
             )
+        # Results are safe before any state is saved, so those up to here need not be sent again.
+        self._sent = max([self.position, *(state.position for state in saved.values())])
+        if lost := sorted(set(self._cursor.fields) - saved.keys()):
+            report_loss(
+                f"the states of {len(lost)} fields, such as {lost[0]!r}, are gone and will be rebuilt"
+            )
+            self.position, self._cursor = Position(self.position.epoch), _Cursor(partitions)
         self.pipeline = Pipeline(active=self._cursor.active)
         # Fields saved ahead of the cursor stay out of the pipeline until it gets to where they are.
         self._ahead = {field: state for field, state in saved.items() if field is not None}
-        # Results are safe before any state is saved, so those up to here need not be sent again.
-        self._sent = max([self.position, *(state.position for state in saved.values())])
         self._saved_at = self.position
+        self._changed: set[str] = set()  # taken from the pipeline, and not saved yet
         self._admit()
         self.check_log()
 
@@ -107,7 +114,7 @@ class Partition:
             offset = min(self._first_after(self.position.time_ms, end), self.position.offset)
             self.position = self._sent = Position(newest.epoch + 1, offset, self.position.time_ms)
             self._admit()
-            self.states.save({None: self._encode_cursor()}, self.position)
+            list(self.save())
         if self.position.offset < start:
             missed = f"batches {self.position.offset} to {start - 1} of {self._name}"
             report_loss(f"{missed} have expired, and the saved states do not include them")
@@ -117,16 +124,19 @@ class Partition:
     def save(self) -> Iterator[None]:
         """Save the changed fields and then the cursor. Batches may be applied wherever this yields."""
         position, cursor = self.position, self._encode_cursor()
-        changed = list(self.pipeline.take_changed())
+        self._changed |= self.pipeline.take_changed()
+        changed = list(self._changed)
         for start in range(0, len(changed), _FIELDS_PER_SAVE):
             fields = changed[start : start + _FIELDS_PER_SAVE]
             self.states.save({field: self.pipeline.save(field) for field in fields}, self.position)
+            self._changed.difference_update(fields)
             yield
         self.states.save({None: cursor}, position)
-        self._saved_at = position
+        self._saved_at = max(position, self._saved_at)
 
     def _encode_cursor(self) -> bytes:
-        return msgspec.msgpack.encode(msgspec.structs.replace(self._cursor, active=self.pipeline.active))
+        self._cursor.fields, self._cursor.active = self.pipeline.fields, self.pipeline.active
+        return msgspec.msgpack.encode(self._cursor)
 
     def _first_after(self, time_ms: int, end: int) -> int:
         found = self._consumer.offsets_for_times({self.batches: time_ms + 1})[self.batches]

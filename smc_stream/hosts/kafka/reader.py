@@ -68,8 +68,7 @@ class Reader(ConsumerRebalanceListener):  # type: ignore[misc]
         )
         self.notes: dict[TopicPartition, Note] = {}  # has exactly the assigned partitions
         self.committed: dict[TopicPartition, OffsetAndMetadata] = {}
-        self.joined = False
-        self._moved = False
+        self._assigned = self._moved = False
         self.consumer.subscribe(topics, listener=self)
         self.consumer.topics()  # or the first assignment may be made before the partitions are known
 
@@ -80,10 +79,14 @@ class Reader(ConsumerRebalanceListener):  # type: ignore[misc]
         self.consumer.close(timeout_ms=3000)
 
     def on_partitions_revoked(self, revoked: object) -> None:
-        self.joined = False
+        self._assigned = False
 
     def on_partitions_assigned(self, assigned: object) -> None:
-        self._moved = True  # this is the client's own thread, which must not wait for Kafka
+        self._moved = self._assigned = True  # this is the client's own thread, which must not wait for Kafka
+
+    @property
+    def joined(self) -> bool:
+        return self._assigned and not self._moved
 
     def poll(self, timeout_ms: int = 1000) -> dict[TopicPartition, list[Any]]:
         messages: dict[TopicPartition, list[Any]] = {}
@@ -91,8 +94,9 @@ class Reader(ConsumerRebalanceListener):  # type: ignore[misc]
             messages = self.consumer.poll(timeout_ms)
         except (NoOffsetForPartitionError, OffsetOutOfRangeError, LogTruncationError):
             self._moved = True
-        if self._moved:
-            self._go_to_committed()
+        if not self.joined:
+            if self._assigned:
+                self._go_to_committed()
             return {}
         self._lag.set(sum(filter(None, map(self.unread, self.notes))))
         return messages
@@ -138,7 +142,7 @@ class Reader(ConsumerRebalanceListener):  # type: ignore[misc]
                 self.consumer.commit(self.committed, timeout_ms=10_000)
         except (CommitFailedError, RebalanceInProgressError, KafkaTimeoutError) as error:
             log.info("could not commit: %s", type(error).__name__)
-            self._moved, self.joined = True, False
+            self._moved = True
         return self.joined
 
     def _go_to_committed(self) -> None:
@@ -150,7 +154,6 @@ class Reader(ConsumerRebalanceListener):  # type: ignore[misc]
             starts, ends = self.consumer.beginning_offsets(partitions), self.consumer.end_offsets(partitions)
             for partition in partitions:
                 self._seek(partition, starts[partition], ends[partition])
-        self.joined = True
         log.info("reading %s", ", ".join(map(wire.source, partitions)) or "nothing: other copies have it all")
         self._on_assigned()
 

@@ -2,17 +2,17 @@
 
 import time
 import uuid
-from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
 import msgspec
 import numpy as np
-from kafka import KafkaConsumer, TopicPartition
+from kafka import TopicPartition
 
 from smc_stream.config import Farm
 from smc_stream.errors import InputError, SmcError
 from smc_stream.formats import Message, decode
+from smc_stream.hosts import settings
 from smc_stream.hosts.kafka import decoding, topics, wire
 from smc_stream.hosts.kafka.client import Kafka
 from smc_stream.hosts.kafka.reader import Note
@@ -52,18 +52,26 @@ def resend(farm: Farm, cause: str | None = None) -> int:
 
 def recompute(field: str, farm: Farm) -> int:
     """Have `stream` run a field's kept messages again in time order. Returns the number of records."""
-    kafka = Kafka.from_environment()
+    kafka, partial = Kafka.from_environment(), settings.setting("RECOMPUTE_PARTIAL") == "yes"
     with command_sender(kafka) as (sender, partitions), kafka.consumer(fetch_max_wait_ms=50) as consumer:
         # In this order, whatever comes too late for the history is in smc.batches after `since`.
         batches = TopicPartition(kafka.name("batches"), topics.partition_of(field, partitions))
         since = topics.bounds(consumer, batches)[1]
         ends = consumer.end_offsets(list(_wait_for_ingest(kafka, farm, {})))
         _wait_for_ingest(kafka, farm, ends)
+        starts = consumer.beginning_offsets(list(ends))
+        if (cut := [wire.source(partition) for partition, start in starts.items() if start]) and not partial:
+            raise SmcError(
+                f"the oldest messages of {cut[0]} have expired, so older results would be deleted "
+                "and not made again; set SMC_RECOMPUTE_PARTIAL=yes to accept that"
+            )
 
         found = [
             (batch.take(rows), farm_used)
             for partition, end in ends.items()
-            for batch, farm_used, _ in _kept(consumer, partition, end, farm)
+            for batch, farm_used, _ in decoding.routed(
+                topics.read(consumer, partition, starts[partition], end), farm
+            )
             if (rows := np.flatnonzero(batch.field == field)).size
         ]
         if not found:
@@ -93,13 +101,6 @@ def _rejects(kafka: Kafka) -> list[Reject]:
                 with suppress(msgspec.MsgspecError):  # not ours
                     rejects.setdefault(message.key, wire.decode_reject(message.value))
     return [reject for reject in rejects.values() if reject]
-
-
-def _kept(
-    consumer: KafkaConsumer, partition: TopicPartition, end: int, farm: Farm
-) -> Iterator[decoding.Routed]:
-    start = topics.bounds(consumer, partition)[0]
-    return decoding.routed(topics.read(consumer, partition, start, end), farm)
 
 
 def _wait_for_ingest(kafka: Kafka, farm: Farm, ends: dict[TopicPartition, int]) -> dict[TopicPartition, Any]:

@@ -1,10 +1,10 @@
 """Sends messages so that none is missing from the middle of a partition."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, Self
 
-from kafka.errors import KafkaError
+from kafka.errors import KafkaError, KafkaTimeoutError
 
 from smc_stream.errors import SmcError
 from smc_stream.hosts.kafka import topics, wire
@@ -29,7 +29,8 @@ class Sender:
     def __exit__(self, error: object, *_: object) -> None:
         if error is None:
             self.flush()
-        self._producer.close(timeout=1)
+        with suppress(KafkaTimeoutError):  # which would hide the first error
+            self._producer.close(timeout=1)
 
     def send(
         self, topic: str, partition: int, value: bytes | None, key: bytes | None = None, **headers: bytes

@@ -16,6 +16,8 @@ from itertools import chain
 from typing import Any, NamedTuple
 
 import faust
+from aiokafka import TopicPartition
+from aiokafka.errors import KafkaError
 from kafka import KafkaConsumer
 
 from smc_stream.hosts import settings
@@ -140,16 +142,13 @@ class _Worker:
 
 
 def stream(host: Host) -> None:
-    with (
-        Sender(host.kafka) as sender,
-        host.kafka.consumer(fetch_max_wait_ms=50) as consumer,
-        tempfile.TemporaryDirectory() as folder,
-    ):
-        asyncio.run(_serve(host, _Worker(host, sender, consumer), folder))
+    with Sender(host.kafka) as sender, host.kafka.consumer(fetch_max_wait_ms=50) as consumer:
+        asyncio.run(_serve(host, _Worker(host, sender, consumer)))
 
 
-async def _serve(host: Host, worker: _Worker, folder: str) -> None:
-    app, thread, due = _app(host.kafka, folder), ThreadPoolExecutor(1), asyncio.Event()
+async def _serve(host: Host, worker: _Worker) -> None:
+    folder = tempfile.TemporaryDirectory()  # Faust makes folders as it starts, and never uses them
+    app, thread, due = _app(host.kafka, folder.name), ThreadPoolExecutor(1), asyncio.Event()
     assigned: set[int] | None = None
     committed: dict[Any, int] = {}
     failures: list[Exception] = []
@@ -183,7 +182,8 @@ async def _serve(host: Host, worker: _Worker, folder: str) -> None:
             if not await call(worker.take, message):
                 due.set()
 
-    await app.start()
+    with folder:
+        await app.start()
     try:
         while not (host.service.stopping.is_set() or failures or app.crashed or app.should_stop):
             due.clear()
@@ -191,8 +191,7 @@ async def _serve(host: Host, worker: _Worker, folder: str) -> None:
                 due.set()
             if assigned is not None and not app.rebalancing and not worker.recovering(assigned):
                 host.progress()
-                # Only so that Kafka's tools show the true lag. Faust has no public call for it.
-                if (offsets := worker.offsets) != committed and await app.consumer._commit(offsets):
+                if (offsets := worker.offsets) != committed and await _commit(app, offsets):
                     committed = offsets
             with suppress(TimeoutError):
                 await asyncio.wait_for(due.wait(), 1)
@@ -202,6 +201,16 @@ async def _serve(host: Host, worker: _Worker, folder: str) -> None:
         await app.stop()
     if failures:
         raise failures[0]
+
+
+async def _commit(app: faust.App, offsets: dict[Any, int]) -> bool:
+    """Only so that Kafka's tools show the true lag. Faust has no public call that commits given offsets."""
+    thread = app.consumer._thread
+    try:
+        await thread.call_thread(thread._consumer.commit, {TopicPartition(*p): o for p, o in offsets.items()})
+    except (KafkaError, ValueError):  # a rebalance has begun, or nothing is assigned
+        return False
+    return True
 
 
 def _app(kafka: Kafka, folder: str) -> faust.App:

@@ -41,6 +41,7 @@ def write(host: Host) -> None:
         settings.setting("INFLUX_ORG"),
         settings.setting("INFLUX_CA"),
     )
+    lines(Results())  # Arrow's first use takes half a second, which the first record should not wait for
     topics = [host.kafka.name("results"), host.kafka.name("rejects")]
     # The short wait gathers the partitions' results for one poll of ingest's into one request.
     options: dict[str, Any] = {"max_poll_records": 32, "fetch_min_bytes": 2**19, "fetch_max_wait_ms": 200}
@@ -91,14 +92,16 @@ class _Writer:
 
     def _write_tables(self, messages: list[Any]) -> None:
         parts = [Results.from_bytes(message.value) for message in messages]
-        try:
-            together = Results.concat(parts)
-        except pa.ArrowInvalid:  # across an upgrade that added a column
-            together = None
-        if together is None or self._write(lines(together), tentative=True):
-            # One at a time, so that a refused line's place does not depend on what was polled with it.
-            for message, results in zip(messages, parts, strict=True):
-                self._write_or_park(lines(results), message)
+        with suppress(pa.ArrowInvalid):  # tables from before and after an upgrade may not join
+            text = lines(Results.concat(parts))
+            if self._persist(partial(self._influx.write_all, text)):
+                prometheus.POINTS.inc(len(text))
+                return
+        # One at a time, so that a refused line's place does not depend on what was polled with it.
+        for message, results in zip(messages, parts, strict=True):
+            self._write_or_park(lines(results), message)
+            self._stay()
+            self._host.progress()
 
     def _write_lines(self, messages: list[Any]) -> None:
         for message in messages:
@@ -131,11 +134,14 @@ class _Writer:
         for message in messages:
             self._persist(partial(delete, message.value.decode()))
 
-    def _write(self, text: pa.StringArray, *, tentative: bool = False) -> list[Refusal]:
+    def _write(self, text: pa.StringArray) -> list[Refusal]:
         refusals = self._persist(partial(self._influx.write, text))
-        if not (refusals and tentative):
-            prometheus.POINTS.inc(len(text) - len(refusals))
+        prometheus.POINTS.inc(len(text) - len(refusals))
         return refusals
+
+    def _stay(self) -> None:
+        if self._host.service.stopping.is_set() or not self._reader.stay():
+            raise _Abandoned
 
     def _persist(self, action: Callable[[], _T]) -> _T:
         service, pause_s = self._host.service, 0.1
@@ -147,6 +153,5 @@ class _Writer:
                 log.warning("cannot write to InfluxDB, and will try again: %s", error)
                 service.waiting("InfluxDB")
                 pause_s = min(2 * pause_s, _LONGEST_PAUSE_S)
-                stopping = service.stopping.wait(max(pause_s, min(error.retry_after_s, 120)))
-            if stopping or not self._reader.stay():
-                raise _Abandoned
+                service.stopping.wait(max(pause_s, min(error.retry_after_s, 120)))
+            self._stay()
