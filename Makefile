@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraint constraints.txt
 
-.PHONY: demo up down test lint constraints
+.PHONY: demo up down test chaos lint constraints
 
 demo: .venv/installed
 	$(BIN)/smc-stream demo
@@ -18,6 +18,9 @@ down: .venv/installed
 test: lint
 	$(BIN)/python -m deploy.local.packages
 	$(BIN)/pytest --numprocesses 2 --dist loadgroup
+
+chaos: .venv/installed-dev
+	$(BIN)/python -m tests.chaos $(ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

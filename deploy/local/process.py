@@ -34,8 +34,9 @@ def listening(port: int) -> bool:
         return probe.connect_ex((HOST, port)) == 0
 
 
-def get(url: str) -> bytes:
-    with _direct.open(url, timeout=60) as response:
+def get(url: str, body: bytes | None = None) -> bytes:
+    """The answer to a GET, or to a POST of `body`."""
+    with _direct.open(url, body, timeout=60) as response:
         return bytes(response.read())
 
 

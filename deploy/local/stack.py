@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Self
 from urllib.parse import urlencode
 
-from kafka import TopicPartition
+from kafka import OffsetSpec, TopicPartition
 from prometheus_client.parser import text_string_to_metric_families
 
 from deploy.local.process import Process, free_port, get, wait_for
@@ -78,30 +78,28 @@ class Stack:
 
     def drain(self, timeout_s: float = 300) -> None:
         """Wait until all that was sent so far has been through ingest, stream and writer."""
-        with self.kafka.consumer() as consumer, self.kafka.admin() as admin:
+        stages = [("ingest", "raw"), ("stream", "batches"), ("writer", "results"), ("writer", "rejects")]
+        for group, topic in stages:
+            self.wait_until_read(group, topic, timeout_s)
 
-            def wait_until_read(group: str, *shorts: str) -> None:
-                found = topics.describe(admin, map(self.kafka.name, shorts))
-                partitions = [
-                    TopicPartition(name, n) for name in found for n in range(found[name].partitions)
-                ]
-                ends, group = consumer.end_offsets(partitions), self.kafka.name(group)
+    def wait_until_read(self, group: str, topic: str, timeout_s: float = 300) -> None:
+        group, topic = self.kafka.name(group), self.kafka.name(topic)
+        with self.kafka.admin() as admin:
+            count = topics.describe(admin, [topic])[topic].partitions
+            ends = admin.list_partition_offsets(
+                {TopicPartition(topic, n): OffsetSpec.LATEST for n in range(count)}
+            )
 
-                def has_read() -> bool:
-                    read = admin.list_group_offsets(group)[group]
-                    return all(end == 0 or (p in read and read[p].offset >= end) for p, end in ends.items())
+            def has_read() -> bool:
+                read = admin.list_group_offsets(group)[group]
+                return all(end.offset <= (read[p].offset if p in read else 0) for p, end in ends.items())
 
-                wait_for(has_read, f"{group} to catch up", timeout_s)
-
-            wait_until_read("ingest", "raw")
-            wait_until_read("stream", "batches")
-            wait_until_read("writer", "results")
-            wait_until_read("writer", "rejects")
+            wait_for(has_read, f"{group} to catch up with {topic}", timeout_s)
 
     def query(self, influxql: str) -> list[dict[str, Any]]:
         """Rows with their tags, and times in microseconds. There are none while the database is missing."""
         parameters = urlencode({"db": self.name, "q": influxql, "epoch": "u"})
-        [result] = json.loads(get(f"{self.influxdb.url}/query?{parameters}"))["results"]
+        [result] = json.loads(get(f"{self.influxdb.url}/query", parameters.encode()))["results"]
         if not result.get("error", "database not found").startswith("database not found"):
             raise RuntimeError(result["error"])
         return [

@@ -45,13 +45,15 @@ def influxdb(tmp_path_factory):
 
 
 @pytest.fixture
-def stack(broker, influxdb, tmp_path):
-    """An installation with its own topics and database, and no service running yet."""
+def stack(_no_outside_settings, broker, influxdb, tmp_path, monkeypatch):
+    """An installation with its own topics and database, which SMC_* names; no service is running yet."""
     for server in (broker, influxdb):
         server.start().wait_ready()  # in case a failed test left it stopped
     name = f"smc{uuid.uuid4().hex[:8]}"
     settings = {"partitions": 2, "kafka_session_timeout_s": 4, "tick_s": 3600}
     with Stack(tmp_path, broker, influxdb, name, **settings) as stack:
+        for variable, value in stack.environment.items():
+            monkeypatch.setenv(variable, value)
         yield stack
     for name, service in stack.services.items():
         if service.log.exists():

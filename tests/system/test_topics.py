@@ -18,19 +18,19 @@ def test_a_topic_made_by_somebody_else_gets_our_retention_unless_they_chose_one(
         admin.create_topics(
             {raw: {}, results: {"configs": {"retention.ms": "1234567"}}}, wait_for_metadata=True
         )
-        assert topics.prepare(stack.kafka) == 4
+        assert topics.prepare(stack.kafka) == 2
         wait_for(lambda: setting(admin, raw, "retention.ms") == "-1")
         assert setting(admin, results, "retention.ms") == "1234567"
-        wait_for(lambda: topics.describe(admin, [results])[results].partitions == 4)
+        wait_for(lambda: topics.describe(admin, [results])[results].partitions == 2)
 
 
 def test_added_partitions_are_explained_and_no_field_moves(stack, caplog):
-    assert topics.prepare(stack.kafka) == 4
+    assert topics.prepare(stack.kafka) == 2
     batches = stack.kafka.name("batches")
     with stack.kafka.admin() as admin:
         admin.create_partitions({batches: 7})
         wait_for(lambda: topics.describe(admin, [batches])[batches].partitions == 7)
-    assert topics.prepare(stack.kafka) == 4
+    assert topics.prepare(stack.kafka) == 2
     assert "partition count was changed to 7" in caplog.text
 
 
