@@ -34,7 +34,7 @@ class GaussianProcess(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         self,
         scales: int | None = None,
         steps: int = 15,
-        tuning_rows: int = 600,
+        tuning_rows: int = 800,
         max_centres: int = 1200,
         random_state: int | None = 0,
     ):

@@ -17,7 +17,7 @@ from smc_stream.records import Floats
 SEARCH_BANDS = 200  # about 10 nm for a full-range instrument
 
 ABLATIONS: dict[str, dict[str, Any]] = {
-    "CNN": {"gru": False, "attention": False, "wolves": 0},
+    "CNN": {"gru": False, "attention": False, "wolves": 0, "units": 50, "epochs": 30},
     "GWO-CNN": {"gru": False, "attention": False},
     "GWO-CNN-GRU": {"attention": False},
     "GWO-CNN-Attention": {"gru": False},
@@ -46,8 +46,8 @@ class HybridNetwork(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         self,
         gru: bool = True,
         attention: bool = True,
-        units: int = 50,
-        epochs: int = 40,
+        units: int = 60,
+        epochs: int = 50,
         wolves: int = 4,
         rounds: int = 2,
         random_state: int | None = 0,

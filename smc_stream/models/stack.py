@@ -11,7 +11,7 @@ from scipy.optimize import nnls
 from sklearn.base import BaseEstimator, RegressorMixin, clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.pipeline import make_pipeline
-from sklearn.utils import get_tags
+from sklearn.utils import check_scalar, get_tags
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 from threadpoolctl import threadpool_limits
 
@@ -22,7 +22,7 @@ from smc_stream.models.served.steps import Blend, Join, Nearest, Step, in_blocks
 from smc_stream.records import Floats, Ints
 
 LEAST_WEIGHT = 0.02
-GROUPS_TO_TRUST = 30  # with this many groups, distant rows' weights are half learned and half equal
+EVENNESS = 0.1  # a penalty on uneven weights, as a share of the best member's squared error
 
 
 class Stack(RegressorMixin, BaseEstimator):  # type: ignore[misc]
@@ -36,8 +36,8 @@ class Stack(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     without, their folds' predictions are averaged. Each member takes `folds + 1` fits.
 
     `space` is a transformer, in whose output a row's distance from the training set is measured. A convex
-    stack then has two sets of weights, as the member that interpolates best seldom extrapolates best. For
-    those, it holds out shuffled folds as well as the groups or times.
+    stack then gives distant rows the median of all its members, as the one that interpolates best seldom
+    extrapolates best. To learn what is near, it holds out shuffled folds as well as the groups or times.
 
     >>> from sklearn.linear_model import Ridge
     >>> from sklearn.tree import DecisionTreeRegressor
@@ -81,21 +81,15 @@ class Stack(RegressorMixin, BaseEstimator):  # type: ignore[misc]
             self, X, y, dtype=float, y_numeric=True, ensure_all_finite="allow-nan", ensure_min_samples=2
         )
         check_consistent_length(X, groups, times)
-        if (
-            self.loss not in ("squared", "absolute")
-            or self.meta not in ("convex", "linear")
-            or self.folds < 2
-        ):
-            raise ValueError(
-                "loss is 'squared' or 'absolute', meta 'convex' or 'linear', and folds at least 2"
-            )
+        if self.loss not in ("squared", "absolute") or self.meta not in ("convex", "linear"):
+            raise ValueError("loss must be 'squared' or 'absolute', and meta 'convex' or 'linear'")
+        check_scalar(self.folds, "folds", int, min_val=2)
         members = dict(self.members or table_learners(self.loss, self.random_state))
         local = self.space is not None and self.meta == "convex"
         folds = splits(assign_folds(len(X), self.folds, groups=groups, times=times, seed=self.random_state))
         own = len(folds)
-        units = len(np.unique(groups)) if varies(groups) else own * varies(times)
-        self.units_ = units  # groups or blocks of time; 0 for a shuffle
-        if local and units:
+        self.units_ = len(np.unique(groups)) if varies(groups) else own * varies(times)  # 0 for a shuffle
+        if local and self.units_:
             folds += splits(assign_folds(len(X), self.folds, seed=self.random_state))
 
         learners = [*members.values(), *([] if self.space is None else [self._distance()])]
@@ -108,9 +102,9 @@ class Stack(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         self.held_out_members_ = dict(zip(members, held_out.T, strict=False))
         held_out, truth = held_out[:, : len(members)], y[self.held_out_rows_]
 
-        blend = self._weigh(held_out, truth, units if local else None)
+        blend = self._weigh(held_out, truth, len(y))
         self.held_out_ = blend.combine(held_out, self.held_out_distance_)
-        kept = np.flatnonzero(blend.weights.any(axis=0) | (self.meta == "linear"))
+        kept = np.flatnonzero((blend.weights > 0) | local | (self.meta == "linear"))
         if self.refit:
             jobs = [(learners[k], np.arange(len(X)), np.arange(1)) for k in kept]
             models = [[model] for model in self._run(X, y, jobs, progress, total - len(kept), total)[0]]
@@ -118,7 +112,7 @@ class Stack(RegressorMixin, BaseEstimator):  # type: ignore[misc]
             models = [fitted[k * len(folds) :][:own] for k in kept]
         self.members_ = {list(members)[k]: each for k, each in zip(kept, models, strict=True)}
         self.distance_ = None if self.space is None else self._distance().fit(X, y)
-        self.blend_ = replace(blend, weights=blend.weights[:, kept])
+        self.blend_ = replace(blend, weights=blend.weights[kept])
         return self
 
     def predict(self, X: Any) -> Floats:
@@ -158,35 +152,18 @@ class Stack(RegressorMixin, BaseEstimator):  # type: ignore[misc]
                 progress(done + len(models), total)
         return models, answers
 
-    def _weigh(self, members: Floats, y: Floats, units: int | None) -> Blend:
-        """`units` is the number of groups or blocks behind the held-out rows, if weights follow distance."""
+    def _weigh(self, members: Floats, y: Floats, rows: int) -> Blend:
+        """The first `rows` held-out rows are from the folds asked for, and the last from shuffled ones."""
         if self.meta == "linear":
             *slopes, bias = np.linalg.lstsq(np.column_stack([members, np.ones(len(y))]), y)[0]
-            return Blend(Join([]), np.array([slopes, slopes]), float(bias))
-        errors = members - y[:, None]
-        if units is None:
-            return Blend(Join([]), np.tile(self._convex(errors), (2, 1)), 0.0)
-        shuffled = slice(len(y) // 2 if units else 0, None)
-        near = float(np.quantile(self.held_out_distance_[shuffled], 0.9)) + 1e-6
-        trust = units / (units + GROUPS_TO_TRUST)
-        far = trust * self._convex(errors[: shuffled.start or None]) + (1 - trust) / members.shape[1]
-        return Blend(Join([]), np.array([self._convex(errors[shuffled]), far]), 0.0, None, near, 2 * near)
-
-    def _convex(self, errors: Floats) -> Floats:
-        """Absolute loss is reached by reweighting the squared one."""
-        errors = errors / (np.abs(errors).mean() or 1)
-        emphasis = np.ones(len(errors))
-        for _ in range(20 if self.loss == "absolute" else 1):
-            rows = errors * np.sqrt(emphasis / emphasis.sum())[:, None]
-            # As the weights sum to one, the blend's error is the blend of the errors: only the ratios matter.
-            system = np.vstack(
-                [np.linalg.qr(rows, mode="r"), 1e-6 * np.eye(rows.shape[1]), np.ones(rows.shape[1])]
-            )
-            weights: Floats = nnls(system, np.eye(len(system))[-1])[0]
-            weights /= weights.sum()
-            emphasis = 1 / (np.abs(errors @ weights) + 0.01)
-        weights[weights < min(LEAST_WEIGHT, weights.max())] = 0
-        return weights / float(weights.sum())
+            return Blend(Join([]), np.array(slopes), float(bias))
+        errors, distance = members - y[:, None], self.held_out_distance_
+        if self.space is None:
+            return Blend(Join([]), _convex_weights(errors, self.loss, 1e-12))
+        near = float(np.quantile(distance[-rows:], 0.9)) + 1e-6
+        # The weights serve only near rows, of which a fold of unseen days may hold next to none.
+        errors = errors[:rows] if np.median(distance[:rows]) < near else errors[-rows:]
+        return Blend(Join([]), _convex_weights(errors, self.loss, EVENNESS), near=near)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -194,6 +171,23 @@ class Stack(RegressorMixin, BaseEstimator):  # type: ignore[misc]
             get_tags(each).input_tags.allow_nan for each in (self.members or {}).values()
         )
         return tags
+
+
+def _convex_weights(errors: Floats, loss: str, evenness: float) -> Floats:
+    """As the weights sum to one, the blend's error is the blend of the errors, and only their ratios matter.
+
+    Absolute loss is reached by reweighting the squared one.
+    """
+    errors = errors / (np.sqrt(np.square(errors).mean(axis=0).min()) or 1)
+    emphasis, count = np.ones(len(errors)), errors.shape[1]
+    for _ in range(20 if loss == "absolute" else 1):
+        triangle = np.linalg.qr(errors * np.sqrt(emphasis / emphasis.sum())[:, None], mode="r")
+        system = np.vstack([triangle, np.sqrt(evenness) * np.eye(count), np.ones(count)])
+        weights: Floats = nnls(system, np.eye(len(system))[-1])[0]
+        weights /= weights.sum()
+        emphasis = 1 / (np.abs(errors @ weights) + 0.01)
+    weights[weights < min(LEAST_WEIGHT, weights.max())] = 0
+    return weights / float(weights.sum())
 
 
 def _fit(learner: Any, X: Floats, y: Floats, train: Ints, test: Ints) -> tuple[Any, Floats]:

@@ -19,7 +19,7 @@ def fit_margins(stack: Stack, y: Floats, possible_pct: tuple[float, float]) -> F
     value = stack.held_out_.clip(*possible_pct)
     error = np.abs(value - y[stack.held_out_rows_]) + 1e-6
     members = np.column_stack([stack.held_out_members_[name] for name in stack.members_])
-    terms = doubts(value, members, stack.held_out_distance_, y.min())
+    terms = doubts(stack.blend_, value, members, stack.held_out_distance_, y.min())
     size = np.full(len(error), error.mean())
     for _ in range(5):  # a gamma regression
         margins: Floats = nnls(terms / size[:, None], error / size)[0]
@@ -27,7 +27,12 @@ def fit_margins(stack: Stack, y: Floats, possible_pct: tuple[float, float]) -> F
         size = terms @ margins
     by_kind_of_fold = (error / size).reshape(-1, len(y))
     level = min(0.95, COVERAGE * (1 + 1 / (stack.units_ or len(y))))  # a group's errors are much alike
-    return margins * float(np.quantile(by_kind_of_fold, level, axis=1, method="higher").max())
+    margins *= np.quantile(by_kind_of_fold, level, axis=1, method="higher").max()
+    if (
+        not stack.units_
+    ):  # a shuffle tests no new soil or day, so there little more is known than the labels' spread
+        margins[-1] = max(margins[-1], 2.5 * y.std())
+    return margins
 
 
 def familiar_distance(stack: Stack) -> float:

@@ -16,8 +16,8 @@ X = RNG.normal(size=(30, 2))[GROUP] + RNG.normal(0, 0.01, (300, 2))
 Y = 5 * X[:, 0] + RNG.normal(size=30)[GROUP]
 
 
-def weights(stack, row=0):
-    return dict(zip(stack.members_, stack.blend_.weights[row], strict=True))
+def weights(stack):
+    return dict(zip(stack.members_, stack.blend_.weights, strict=True))
 
 
 @pytest.mark.parametrize("related", [{"groups": GROUP}, {"times": GROUP * 100 + np.arange(300)}], ids=list)
@@ -26,11 +26,12 @@ def test_folds_keep_related_rows_together(related):
     assert weights(Stack(MEMBERS).fit(X, Y, **related))["line"] > 0.7
 
 
-def test_near_rows_trust_the_member_that_interpolates_and_distant_ones_do_not():
-    stack = Stack(MEMBERS, space=StandardScaler()).fit(X, Y, GROUP)
-    assert weights(stack, 0)["memory"] > 0.9
-    assert weights(stack, 1)["line"] > 0.6
-    assert np.abs(export(stack, 3 * X).predict(X) - Y).mean() < 0.1
+def test_near_rows_trust_the_member_that_interpolates_and_distant_ones_get_the_median():
+    stack = Stack(MEMBERS | {"flat": Ridge(1e6)}, space=StandardScaler()).fit(X, Y, GROUP)
+    served, distant = export(stack, np.vstack([X, 3 * X])), [[9, 9], [-5, 7]]
+    assert np.abs(served.predict(X) - Y).mean() < 0.25
+    median = np.median(list(stack.predict_members(distant).values()), axis=0)
+    np.testing.assert_allclose(served.predict(distant), median)
 
 
 def test_absolute_loss_picks_the_median_and_squared_loss_the_mean():
@@ -43,7 +44,7 @@ def test_absolute_loss_picks_the_median_and_squared_loss_the_mean():
 def test_without_refit_the_folds_are_averaged_under_a_linear_meta_learner():
     stack = Stack({"weak": Ridge(1000)}, meta="linear", refit=False).fit(X, 5 * X[:, 0] + 3)
     assert len(stack.members_["weak"]) == 5
-    assert stack.blend_.weights[0, 0] > 2  # undoes the shrinkage, which convex weights cannot
+    assert stack.blend_.weights[0] > 2  # undoes the shrinkage, which convex weights cannot
     assert np.corrcoef(export(stack, X).predict(X), X[:, 0])[0, 1] > 0.95
 
 

@@ -40,10 +40,11 @@ class About(msgspec.Struct, frozen=True):
     left_out: list[str] = []
 
 
-def doubts(value: Floats, members: Floats, distance: Floats, driest_pct: float) -> Floats:
-    """What errors grow with: distance from the training set, the members' disagreement, and wetness."""
+def doubts(stack: Blend, value: Floats, members: Floats, distance: Floats, driest_pct: float) -> Floats:
+    """What errors grow with: distance, the members' disagreement, wetness, and lying beyond what is near."""
     wetness = np.maximum(value - driest_pct, 0)
-    return np.column_stack([np.ones(len(value)), distance, members.std(axis=1), wetness])
+    remote = (distance / (stack.near or np.inf) - 1).clip(0, 1) * np.minimum(distance, 0.5)
+    return np.column_stack([np.ones(len(value)), distance, members.std(axis=1), wetness, remote])
 
 
 class SpectralModel(ModelFile, frozen=True, tag="spectral"):
@@ -116,7 +117,7 @@ class SpectralModel(ModelFile, frozen=True, tag="spectral"):
     def _estimate(self, aligned: Floats, X: Floats, filled: Floats) -> Estimate:
         value, members, distance = self.stack.parts(X)
         value = np.where(filled > TOO_EMPTY, np.nan, value.clip(*self.possible_pct))
-        margin = doubts(value, members, distance, self.driest_pct) @ self.margins
+        margin = doubts(self.stack, value, members, distance, self.driest_pct) @ self.margins
         margin *= self.texture.widening(noise_profile(aligned))
         high = np.minimum(value + margin, 100 if self.basis == "moisture_pct" else np.inf)
         unfamiliar = (distance > self.familiar_within) | (filled > MOSTLY_FILLED)

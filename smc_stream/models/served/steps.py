@@ -233,14 +233,13 @@ class RBFN(_Step):
 
 
 class Blend(_Step):
-    """A stack. Rows near the training set get the first row of weights, and distant ones the second."""
+    """A stack: its members' weighted sum up to the distance `near`, and their median from twice that."""
 
     members: "Step"  # to a column for each member
     weights: Floats
-    bias: float
+    bias: float = 0.0
     distance: "Step | None" = None
-    near: float = 0.0
-    far: float = 1.0
+    near: float | None = None
 
     def parts(self, X: Floats) -> tuple[Floats, Floats, Floats]:
         """Each row's value, its members' values, and its distance from the training set."""
@@ -249,8 +248,9 @@ class Blend(_Step):
         return self.combine(members, distance), members, distance
 
     def combine(self, members: Floats, distance: Floats) -> Floats:
-        near, far = self.weights @ members.T
-        value: Floats = near + np.interp(distance, (self.near, self.far), (0, 1)) * (far - near) + self.bias
+        value: Floats = members @ self.weights + self.bias
+        if self.near is not None and (distance > self.near).any():
+            value += (distance / self.near - 1).clip(0, 1) * (np.median(members, axis=1) - value)
         return value
 
     def __call__(self, X: Floats) -> Floats:
