@@ -5,6 +5,8 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from msgspec import Meta, Struct
 
+from smc_stream.config.spelling import unknown
+
 Percent = Annotated[float, Meta(ge=0, le=100)]
 Fraction = Annotated[float, Meta(gt=0, le=1)]
 
@@ -43,6 +45,7 @@ class Soil(Struct, frozen=True):
     wilting_point_pct: float | None
     root_depth_cm: float | None
     refill_pct: float | None
+    plain_threshold: bool  # the refill point is dry_below_pct
 
 
 class Field(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -93,7 +96,7 @@ class Field(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True)
         refill = self.dry_below_pct
         if refill is None and capacity is not None and wilting is not None:
             refill = capacity - (self.allowed_depletion or depletion or 0.5) * (capacity - wilting)
-        return Soil(capacity, wilting, self.root_depth_cm or roots, refill)
+        return Soil(capacity, wilting, self.root_depth_cm or roots, refill, self.dry_below_pct is not None)
 
 
 def check_time_zone(name: str) -> None:
@@ -110,5 +113,5 @@ def _look_up(
         return None, None
     spelled = " ".join(name.lower().replace("_", " ").replace("-", " ").split())
     if spelled not in table:
-        raise ValueError(f"unknown {key} {name!r}; give its numbers, or use one of: {', '.join(table)}")
+        raise ValueError(f"{unknown(key, name, table)}; or give its numbers")
     return table[spelled]

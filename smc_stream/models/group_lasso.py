@@ -6,41 +6,54 @@ from smc_stream.kernels import kernel
 from smc_stream.records import Floats, Ints
 
 
-def group_relevance(inputs: Floats, labels: Floats, groups: Ints, penalty: float) -> Floats:
+@kernel
+def relevance(gram: Floats, moment: Floats, groups: Ints, penalty: float) -> Floats:
     """Each group's share of a sparse linear fit; exactly 0 for a dropped group.
 
-    `inputs` are standardised. `penalty` is a fraction of the one that would drop every group.
+    `gram` is the inputs' covariance and `moment` their covariance with the label. `penalty` is a fraction of
+    the one that would drop every group.
     """
-    gram, moment = inputs.T @ inputs / len(inputs), inputs.T @ (labels - labels.mean()) / len(inputs)
-    ridge = np.linalg.solve(gram + 0.01 * np.eye(len(gram)), moment)
-    weights = 1 / np.maximum(_norms(ridge, groups), 1e-12)  # groups that the ridge fit needs cost little
-    costs = penalty * (_norms(moment, groups) / weights).max() * weights
-    step = 1 / max(np.linalg.eigvalsh(gram)[-1], 1e-12)
-    norms = _norms(_proximal_descent(gram, moment, groups, costs, step, ridge), groups)
-    return norms / norms.sum() if norms.any() else np.full(len(norms), 1 / len(norms))
-
-
-def _norms(vector: Floats, groups: Ints) -> Floats:
-    return np.sqrt(np.bincount(groups, vector**2))
+    costs, fit = np.zeros(groups.max() + 1), np.zeros(len(moment))
+    norms = _descend(gram, moment, groups, costs, fit)  # a ridge fit: the groups that it needs cost little
+    pulls = _norms(moment, groups, len(costs))
+    most = 0.0
+    for g in range(len(costs)):
+        most = max(most, pulls[g] * norms[g])
+    for g in range(len(costs)):
+        costs[g] = penalty * most / max(norms[g], 1e-12)
+    norms = _descend(gram, moment, groups, costs, fit)
+    total = norms.sum()
+    for g in range(len(norms)):
+        norms[g] = norms[g] / total if total > 0 else 1 / len(norms)
+    return norms
 
 
 @kernel
-def _proximal_descent(
-    gram: Floats, moment: Floats, groups: Ints, costs: Floats, step: float, start: Floats
-) -> Floats:
-    """FISTA (Beck and Teboulle 2009) with the group soft threshold."""
-    fit, ahead, moved, squares = start.copy(), start.copy(), start.copy(), np.zeros(len(costs))
-    for iteration in range(100):
-        squares[:] = 0
-        for j in range(len(fit)):
-            slope = -moment[j]
-            for k in range(len(fit)):
+def _norms(vector: Floats, groups: Ints, count: int) -> Floats:
+    norms = np.zeros(count)
+    for j in range(len(vector)):
+        norms[groups[j]] = np.sqrt(norms[groups[j]] ** 2 + vector[j] ** 2)
+    return norms
+
+
+@kernel
+def _descend(gram: Floats, moment: Floats, groups: Ints, costs: Floats, fit: Floats) -> Floats:
+    """Improve `fit` by FISTA (Beck and Teboulle 2009) with the group soft threshold; return its norms."""
+    size, trace = len(fit), 1e-12
+    for j in range(size):
+        trace += gram[j, j]
+    ridge, step = 0.01 * trace / size, 0.99 / trace
+    ahead, moved = fit.copy(), fit.copy()
+    for iteration in range(80):
+        for j in range(size):
+            slope = ridge * ahead[j] - moment[j]
+            for k in range(size):
                 slope += gram[j, k] * ahead[k]
             moved[j] = ahead[j] - step * slope
-            squares[groups[j]] += moved[j] ** 2
-        for j in range(len(fit)):
-            norm, cut = np.sqrt(squares[groups[j]]), step * costs[groups[j]]
+        norms = _norms(moved, groups, len(costs))
+        for j in range(size):
+            norm, cut = norms[groups[j]], step * costs[groups[j]]
             shrunk = moved[j] * (1 - cut / norm) if norm > cut else 0.0
             ahead[j] = shrunk + iteration / (iteration + 3) * (shrunk - fit[j])
             fit[j] = shrunk
-    return fit
+    return _norms(fit, groups, len(costs))

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from smc_stream.models import units as u
-from smc_stream.models.group_lasso import group_relevance
+from smc_stream.models.group_lasso import relevance
 from smc_stream.models.intervals import COVERAGE, recalibrate
 from smc_stream.records import Floats, Ints
 
@@ -91,6 +91,14 @@ class OnlineRBFN:
             u.learn(self.units, self.inverse, self.scaling, self.shape, self.count, x, label, np.nan)
         return self
 
+    def condensed(self) -> Self:
+        """A network of the usual size with these centres and settings, ready for a field's own labels."""
+        small = type(self)(self.groups, least_spread=self.least_spread)
+        small.choice = dict(self.choice)
+        small.fit(self.units[: self.count, u.CENTRE :].copy(), self.units[: self.count, u.LABEL])
+        small.seen, small.tune_at = 0, 4
+        return small
+
     def tune(self, rounds: int = 1) -> None:
         """Try a step each way in every setting, keep what the evidence prefers, and solve afresh."""
         scalings: dict[tuple[float, float], Floats] = {}
@@ -144,8 +152,9 @@ class OnlineRBFN:
         spread[spread <= 1e-9 * np.abs(mean)] = np.inf  # a constant says nothing
         scale = np.where(np.isfinite(spread), spread**-whitening, 0)
         if penalty:
-            relevance = group_relevance((centres - mean) / spread, labels, self.groups, penalty)
-            scale *= np.sqrt(relevance / relevance.max())[self.groups]
+            inputs = (centres - mean) / spread
+            shares = relevance(inputs.T @ inputs, inputs.T @ (labels - labels.mean()), self.groups, penalty)
+            scale *= np.sqrt(shares / shares.max())[self.groups]
         total = variance @ scale**2 + (self.least_spread * scale.min()) ** 2
         return np.array([mean, scale / np.sqrt(total) if total > 0 else scale])
 

@@ -38,7 +38,7 @@ def _covariances(
         out[k] = (
             1 + shape[LINEAR] * product + np.exp(-0.5 * distance / shape[WIDTH] ** 2) + shape[OFFSET] * drift
         )
-    return float(2 + shape[LINEAR] * own / (1 + own / _REACH) + shape[OFFSET])
+    return float(2 + shape[LINEAR] * own / (1 + own / _REACH) + (0 if np.isnan(hours) else shape[OFFSET]))
 
 
 @kernel

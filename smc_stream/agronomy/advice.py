@@ -1,0 +1,150 @@
+"""Irrigation advice by FAO-56, and the alerts about the soil: dry, dry_soon and wet.
+
+A field is judged once a round: when all its live probes have reported, or one of them reports again.
+"""
+
+import numpy as np
+
+from smc_stream.agronomy import alerts as a
+from smc_stream.agronomy import root_zone
+from smc_stream.kernels import Row, Rows, kernel
+from smc_stream.records import Floats, Kind
+from smc_stream.times import DAY, HOUR, MINUTE
+
+STATUSES = ("ok", "irrigate", "soon", "wet", "frozen", "no_threshold")
+OK, IRRIGATE, SOON, WET, FROZEN, NO_THRESHOLD = range(len(STATUSES))
+
+_ADVICE_EVERY = 55 * MINUTE
+_WATERLOGGED_PCT, _DRAINING = 4.0, 2 * DAY  # so far above field capacity, for longer than draining takes
+_SOAKING_MM = 20.0
+WEATHER = ("et0_mm", "rain_24h_mm", "irrigation_24h_mm", "detected_24h_mm", "outlook_rain_mm")
+
+FIELD = [
+    ("soil_alerts", "i8", (3, a.SIZE)),
+    ("rounds", "i8"),
+    ("round_at", "i8"),
+    ("round_weather", "f8", len(WEATHER)),
+    ("advised_at", "i8"),
+    ("status", "i8"),
+    ("soaked_at", "i8"),
+    ("drained", "f8", 3),  # the mean two days after each of the last soakings
+]
+SERIES = [("reported", "?")]
+ADVICE = np.dtype(
+    [
+        *((name, "i8") for name in ("field", "time", "status")),
+        *((name, "f8") for name in ("depletion_mm", "depletion_fraction", "hours_to_refill", "apply_mm")),
+        *(
+            (name, "f8")
+            for name in ("root_zone_pct", "refill_pct", "field_capacity_pct", "wilting_point_pct")
+        ),
+        ("weather", "f8", len(WEATHER)),
+        ("drained_pct", "f8"),
+        ("surface_only", "?"),
+    ]
+)
+
+
+@kernel
+def is_complete(field: Row, all_series: Rows, time: int) -> bool:
+    row = field.first_series
+    while row >= 0:
+        series = all_series[row]
+        if series.held_at and not series.reported and not root_zone.is_out(series, time):
+            return False
+        row = series.next
+    return bool(field.rounds)  # in the first round there is no knowing how many probes there are
+
+
+@kernel
+def _drained_level(field: Row, level: float, time: int) -> float:
+    """Where the soil settles after a soaking, which field capacity should match; NaN until three are seen."""
+    if np.fmax(field.round_weather[1] + field.round_weather[2], field.round_weather[3]) >= _SOAKING_MM:
+        field.soaked_at = time
+    elif field.soaked_at and time - field.soaked_at >= DAY:
+        field.drained[0], field.drained[1], field.drained[2] = field.drained[1], field.drained[2], level
+        field.soaked_at = 0
+    # The highest, because not every soaking fills a dry profile.
+    return float(max(field.drained[0], field.drained[1], field.drained[2])) if field.drained[0] else np.nan
+
+
+@kernel
+def _assess(field: Row, all_series: Rows, path: Floats, advice: Row) -> int:
+    """Fill in the advice, and return the number of the driest live series."""
+    time = advice.time = field.round_at
+    root_zone.weigh(field, all_series, time, field.soil_alerts[a.DRY, a.FIRED] > 0)
+    forecast = root_zone.project(field, all_series, time, path)
+    driest, least, cold, row = -1, np.inf, False, field.first_series
+    while row >= 0:
+        series = all_series[row]
+        series.reported, row = False, series.next
+        cold |= series.weight > 0 and series.held_cold
+        if series.weight and series.held < least and not root_zone.is_out(series, time):
+            driest, least, advice.surface_only = series.number, series.held, series.kind == Kind.SPECTRUM
+    if driest < 0:
+        return driest
+
+    level = advice.root_zone_pct = path[0]
+    deep = not advice.surface_only  # a spectrometer says nothing of the roots
+    capacity = advice.field_capacity_pct = field.capacity if deep else np.nan
+    wilting = advice.wilting_point_pct = field.wilting_point if deep else np.nan
+    refill = advice.refill_pct = field.refill if deep or field.plain_threshold else np.nan
+    missing = np.nan if cold or np.isnan(capacity) else max(capacity - level, 0.0)
+    advice.depletion_mm = missing / 10 * field.root_depth_cm  # equation 87
+    advice.depletion_fraction = missing / (capacity - wilting)  # of equation 82's total available water
+    advice.apply_mm = advice.depletion_mm / field.irrigation_efficiency
+    known = not cold and (forecast or level <= refill)
+    advice.hours_to_refill = root_zone.hours_until(path, refill) if known else np.nan
+    advice.drained_pct = _drained_level(field, level, time) if deep else np.nan
+    for k in range(len(WEATHER)):
+        advice.weather[k] = field.round_weather[k]
+    advice.status = FROZEN if cold else NO_THRESHOLD if np.isnan(refill) else OK
+    return driest
+
+
+@kernel
+def close_round(
+    row: int, field: Row, all_series: Rows, received: int, path: Floats, advice: Row, events: Rows, count: int
+) -> tuple[bool, int]:
+    """Judge the field. Returns whether `advice` is to be published, and the new count of events."""
+    field.rounds += 1
+    subject = _assess(field, all_series, path, advice)
+    if subject < 0:
+        return False, count
+    advice.field = row
+    level, refill, hours, thawed = (
+        advice.root_zone_pct,
+        advice.refill_pct,
+        advice.hours_to_refill,
+        advice.status != FROZEN,
+    )
+    margin, hold = np.fmin(field.clear_margin_pct, (field.capacity - refill) / 2), field.hold_h * HOUR
+    margin = margin if margin > 0 else field.clear_margin_pct
+    too_wet = field.wet_above_pct if field.wet_above_pct > 0 else advice.field_capacity_pct + _WATERLOGGED_PCT
+    dry, wet = field.soil_alerts[a.DRY], field.soil_alerts[a.WET]
+    for kind in (a.DRY, a.DRY_SOON, a.WET):
+        event, alert = events[count], field.soil_alerts[kind]
+        a.describe(event, row, subject, kind, advice.time, level, too_wet if kind == a.WET else refill)
+        event.hours, event.apply_mm, event.outlook_rain_mm = hours, advice.apply_mm, field.round_weather[4]
+        if kind == a.DRY:
+            count = a.judge(events, count, alert, thawed and level <= refill, level >= refill + margin, hold)
+        elif kind == a.DRY_SOON:
+            safe = thawed and not hours <= field.dry_soon_h + 96 and level >= refill + margin / 2
+            count = a.judge(
+                events, count, alert, 0 < hours <= field.dry_soon_h, safe or dry[a.FIRED] > 0, hold
+            )
+        else:
+            lasting = hold if field.wet_above_pct > 0 else _DRAINING
+            count = a.judge(events, count, alert, level > too_wet, level < too_wet - margin, lasting)
+        count = a.tell(events, count, alert, received)
+
+    if advice.status == OK and (level <= refill or dry[a.FIRED]):
+        advice.status = IRRIGATE
+    elif advice.status == OK and hours <= field.dry_soon_h:
+        advice.status = SOON
+    elif thawed and wet[a.FIRED]:
+        advice.status = WET
+    due = advice.time - field.advised_at >= (_ADVICE_EVERY if advice.status == field.status else 1)
+    if due:
+        field.advised_at, field.status = advice.time, advice.status
+    return due, count

@@ -1,0 +1,100 @@
+"""The alerts about equipment: silent, sensor_fault and battery."""
+
+import numpy as np
+
+from smc_stream import records as r
+from smc_stream.agronomy import alerts as a
+from smc_stream.kernels import Row, Rows, kernel
+from smc_stream.preprocess import flags as f
+from smc_stream.preprocess.identity import push, usual_gap
+from smc_stream.records import Kind
+from smc_stream.times import DAY, HOUR
+
+_IN_A_ROW = 3  # readings that raise or clear a sensor fault
+_BACKLOG = 7 * DAY  # a device that sends data this old is judged by when it sends
+
+FIELD = [("clock", "i8")]
+SERIES = [("streak", "i8"), ("fault", "i8", a.SIZE)]
+DEVICE = [
+    ("subject", "i8"),
+    ("last_at", "i8"),
+    ("heard_at", "i8"),
+    ("gaps", "i8", 5),
+    ("allowed", "i8"),  # the silence that is not yet a fault; 0 if it is not watched
+    ("best_v", "f8"),
+    ("silent", "i8", a.SIZE),
+    ("battery", "i8", a.SIZE),
+]
+
+
+@kernel
+def check_silence(row: int, field: Row, devices: Rows, record: Row, events: Rows, count: int) -> int:
+    """Judge a field's devices at the time of a tick, or of the field's newest record."""
+    ticking, next_device = record.kind == Kind.TICK, field.first_device
+    while next_device >= 0:
+        device, is_back = devices[next_device], not ticking and next_device == record.device
+        next_device = device.next
+        if device.allowed and record.time > (device.heard_at if ticking else device.last_at) + device.allowed:
+            time = device.last_at + device.allowed
+            a.describe(events[count], row, device.subject, a.SILENT, time, np.nan, device.allowed / HOUR)
+            count = a.judge(events, count, device.silent, True, False, 0.0)
+            if not is_back:
+                count = a.tell(events, count, device.silent, record.received)
+    return count
+
+
+@kernel
+def hear(field: Row, series: Row, device: Row, record: Row, events: Rows, count: int) -> int:
+    """Take a live record as a sign of life, and of its sensor's and battery's health."""
+    if record.time > device.last_at:
+        if device.last_at:
+            push(device.gaps, record.time - device.last_at)
+        device.last_at = record.time
+    old = record.received - record.time > _BACKLOG
+    device.heard_at, device.subject = record.received if old else device.last_at, series.number
+    measured = record.kind != Kind.WEATHER
+    for k in range(len(record.raw)):
+        measured |= k != r.IRRIGATION and not np.isnan(record.raw[k])  # an irrigation log has no cadence
+    gap = usual_gap(device.gaps)
+    if device.silent_after_h > 0:
+        device.allowed = int(device.silent_after_h * HOUR)
+    elif measured and gap:
+        least = 36 * HOUR if record.kind == Kind.SPECTRUM else 3 * HOUR  # spectrometers rest at night
+        device.allowed = max(least, 3 * gap + gap // 2)
+    a.describe(
+        events[count], record.field, series.number, a.SILENT, record.time, np.nan, device.allowed / HOUR
+    )
+    count = a.judge(events, count, device.silent, False, True, 0.0)
+    count = a.tell(events, count, device.silent, record.received)
+    return _check_battery(field, series, device, record, events, _check_sensor(series, record, events, count))
+
+
+@kernel
+def _check_sensor(series: Row, record: Row, events: Rows, count: int) -> int:
+    first, last = (r.MOISTURE, r.MOISTURE_GRAV) if record.kind == Kind.SOIL else (r.RAIN, r.WIND)
+    judged, faulty = record.kind == Kind.SPECTRUM, record.unusable
+    a.describe(events[count], record.field, series.number, a.SENSOR_FAULT, record.time, np.nan, np.nan)
+    for k in range(first, last + 1):
+        judged |= not np.isnan(record.raw[k])
+        if record.flags[k] & f.FAULTY:
+            faulty, events[count].value, events[count].flags = True, record.raw[k], k << 16 | record.flags[k]
+    if not judged:
+        return count
+    series.streak = max(series.streak, 0) + 1 if faulty else min(series.streak, 0) - 1
+    count = a.judge(events, count, series.fault, series.streak >= _IN_A_ROW, series.streak <= -_IN_A_ROW, 0.0)
+    return a.tell(events, count, series.fault, record.received)
+
+
+@kernel
+def _check_battery(field: Row, series: Row, device: Row, record: Row, events: Rows, count: int) -> int:
+    volts = record.values[r.BATTERY]
+    if not volts > 0:
+        return count
+    device.best_v = device.best_v + 0.1 * max(volts - device.best_v, 0.0) if device.best_v else volts
+    low = device.battery_low_v
+    if not low > 0:  # every common cell is nearly spent a fifth below its best, and no radio runs under 2.5 V
+        low = max(0.8 * device.best_v, 2.5 if device.best_v > 1.8 else 0.0)
+    a.describe(events[count], record.field, series.number, a.BATTERY, record.time, volts, low)
+    # Batteries sag on cold nights, so the hold is long and the clearing level well above.
+    count = a.judge(events, count, device.battery, volts < low, volts > 1.08 * low, field.hold_h * HOUR)
+    return a.tell(events, count, device.battery, record.received)

@@ -1,0 +1,127 @@
+"""The root zone's mean moisture, weighted by depth, and when it will reach the refill point without rain."""
+
+import numpy as np
+
+from smc_stream.features.forecast_inputs import DAYS
+from smc_stream.kernels import Row, Rows, kernel
+from smc_stream.records import Floats, Kind
+from smc_stream.times import DAY, HOUR
+
+_GIVEN_UP = 14 * DAY
+_FURTHEST_H = 30 * 24.0
+
+SERIES = [
+    ("held", "f8"),  # the last clean level; while the series is out, it moves with the others
+    ("held_at", "i8"),
+    ("patience", "i8"),  # how long it may go without a good reading before it is out
+    ("weight", "f8"),
+    ("held_cold", "?"),
+    ("path", "f8", DAYS + 1),  # the last no-rain forecast, from its issue time
+    ("path_at", "i8"),
+]
+
+
+@kernel
+def is_out(series: Row, time: int) -> bool:
+    return bool(time - series.held_at > series.patience)
+
+
+@kernel
+def weigh(field: Row, all_series: Rows, time: int, keep_all: bool) -> None:
+    """Give each depth the soil from halfway to the one above to halfway to the one below, within the roots.
+
+    Probes at one depth share its layer. Probes of unknown depth, and then spectrometers, count only when
+    there is nothing better. A long-dead probe is dropped, unless `keep_all`.
+    """
+    best, row = 0, field.first_series
+    while row >= 0:
+        series = all_series[row]
+        series.weight = 0.0
+        if series.held_at and (keep_all or time - series.held_at < max(_GIVEN_UP, series.patience)):
+            series.weight = 1 if series.kind == Kind.SPECTRUM else 2 if np.isnan(series.depth_cm) else 3
+            best = max(best, int(series.weight))
+        row = series.next
+
+    top, total, row = 0.0, 0.0, field.first_series
+    while row >= 0:
+        first, sharing = row, 0
+        depth, deeper = all_series[row].depth_cm, np.nan
+        while row >= 0:  # over this depth's series, and any below that do not count
+            series = all_series[row]
+            if series.weight == best and best:
+                if sharing and best == 3 and series.depth_cm > depth:
+                    deeper = series.depth_cm
+                    break
+                depth, sharing = series.depth_cm, sharing + 1
+            row = series.next
+        bottom = np.fmin((depth + deeper) / 2, field.root_depth_cm)
+        if np.isnan(bottom):  # no root depth: the deepest probe sits in the middle of its layer
+            bottom = 2 * depth - top
+        layer = max(bottom - top, 1e-9 if top == 0 else 0.0) if best == 3 else 1.0
+        top, total = bottom, total + layer
+        while first != row:
+            series = all_series[first]
+            series.weight = layer / sharing if series.weight == best and best else 0.0
+            first = series.next
+
+    row = field.first_series
+    while row >= 0:
+        all_series[row].weight /= total
+        row = all_series[row].next
+
+
+@kernel
+def take(field: Row, all_series: Rows, series: Row, level: float, time: int) -> None:
+    """Take a series' new level. Those that are out follow it, so a probe's loss never moves the mean."""
+    if series.held_at and series.weight and not is_out(series, time):
+        live_weight, row = 0.0, field.first_series
+        while row >= 0:
+            live_weight += 0.0 if is_out(all_series[row], time) else all_series[row].weight
+            row = all_series[row].next
+        row = field.first_series
+        while row >= 0 and live_weight < 1 - 1e-9:
+            other = all_series[row]
+            if other.weight and is_out(other, time):
+                other.held = max(other.held + (level - series.held) * series.weight / live_weight, 0.0)
+            row = other.next
+    series.held, series.held_at = level, time
+
+
+@kernel
+def _along(path: Floats, days: float) -> float:
+    """Past the forecast's end, its last day's drying goes on."""
+    day = min(max(int(days), 0), DAYS - 1)
+    return float(path[day] + (days - day) * (path[day + 1] - path[day]))
+
+
+@kernel
+def project(field: Row, all_series: Rows, time: int, out: Floats) -> bool:
+    """Write the mean now and on each of the next days. False if no live series has a fresh forecast."""
+    for day in range(DAYS + 1):
+        out[day] = 0.0
+    level, forecast_weight, row = 0.0, 0.0, field.first_series
+    while row >= 0:
+        series = all_series[row]
+        level += series.weight * series.held
+        age = (time - series.path_at) / DAY
+        if series.weight and age < 3 and not is_out(series, time):
+            forecast_weight += series.weight
+            for day in range(1, DAYS + 1):
+                out[day] += series.weight * (_along(series.path, age + day) - _along(series.path, age))
+        row = series.next
+    for day in range(DAYS + 1):
+        out[day] = level + (out[day] / forecast_weight if forecast_weight else 0.0)
+    return forecast_weight > 0
+
+
+@kernel
+def hours_until(path: Floats, level: float) -> float:
+    """When a daily path reaches a level; NaN if not within a month."""
+    if path[0] <= level:
+        return 0.0
+    for day in range(DAYS):
+        fall = path[day] - path[day + 1]
+        if fall > 0 and (path[day + 1] <= level or day == DAYS - 1):
+            hours = DAY / HOUR * (day + (path[day] - level) / fall)
+            return float(hours) if hours <= _FURTHEST_H else np.nan
+    return np.nan

@@ -1,0 +1,164 @@
+"""A field's hourly books: the water that it got, and, kept apart, the water that the outlook expects.
+
+Both are rings indexed by the hour. Hour h covers the time after h - 1 and up to h.
+"""
+
+import numpy as np
+
+from smc_stream import records as r
+from smc_stream.agronomy.evapotranspiration import extraterrestrial_mj, reference_mm
+from smc_stream.features.cycles import YEAR_DAYS
+from smc_stream.kernels import Row, Rows, kernel
+from smc_stream.times import DAY, HOUR
+
+PAST_H, AHEAD_H, AIR_H = 216, 200, 24
+MAX_LATE_H = 48
+TRACE_MM = 1.0  # less than this wets no probe
+RAIN, IRRIGATION, ET0, WETTING = range(4)  # WETTING is what the probes saw arrive
+_AIR = (r.AIR_TEMP, r.HUMIDITY, r.SOLAR, r.WIND)
+_USUAL_RANGE_C = 10.0  # between a day's low and high, where the records do not show it
+
+FIELD = [
+    ("hour", "i8"),
+    ("past", "f4", (PAST_H, 4)),
+    ("air_hour", "i8"),
+    ("air", "f4", (AIR_H, len(_AIR), 2)),  # sums and counts
+    ("outlook_hour", "i8"),
+    ("ahead", "f4", (AHEAD_H, 3)),  # for the hours after outlook_hour
+    ("air_temp_c", "f8"),  # the last day's mean
+    ("rain_hour", "i8"),
+]
+
+
+@kernel
+def hour_of(time: int) -> int:
+    return -(-time // HOUR)
+
+
+@kernel
+def _advance(ring: Rows, newest: int, hour: int, blank: float) -> int:
+    """Blank the hours that the ring is about to reuse, and return its newest hour."""
+    flat = ring.reshape(len(ring), -1)
+    for h in range(max(newest, hour - len(ring)) + 1, hour + 1):
+        for k in range(flat.shape[1]):
+            flat[h % len(ring), k] = blank
+    return max(newest, hour)
+
+
+@kernel
+def book(field: Row, time: int, column: int, amount_mm: float) -> None:
+    hour = hour_of(time)
+    field.hour = _advance(field.past, field.hour, hour, 0.0)
+    if amount_mm > 0 and hour > field.hour - PAST_H:
+        field.past[hour % PAST_H, column] += amount_mm
+
+
+@kernel
+def past_mm(field: Row, column: int, hour: int, hours: int) -> float:
+    """The total over the `hours` up to `hour`."""
+    total = 0.0
+    for h in range(max(hour - hours, field.hour - PAST_H) + 1, min(hour, field.hour) + 1):
+        total += field.past[h % PAST_H, column]
+    return total
+
+
+@kernel
+def unexplained_mm(field: Row, hour: int, hours: int) -> float:
+    """What the probes saw arrive with no rain or logged irrigation to account for it."""
+    total = 0.0
+    for h in range(max(hour - hours, field.hour - PAST_H) + 1, min(hour, field.hour) + 1):
+        if field.past[h % PAST_H, WETTING] > 0:
+            # Water takes a day or two to reach a deep probe, and a gauge may report after the probe.
+            known_mm = past_mm(field, RAIN, h + 1, 48) + past_mm(field, IRRIGATION, h + 12, 60)
+            total += field.past[h % PAST_H, WETTING] if known_mm < TRACE_MM else 0.0
+    return total
+
+
+@kernel
+def et0_mm(field: Row, hour: int, hours: int) -> float:
+    """The mean daily rate of those known over the `hours` up to `hour`, or NaN."""
+    total, known = 0.0, 0.0
+    for h in range(max(hour - hours, field.hour - PAST_H) + 1, min(hour, field.hour) + 1):
+        total += field.past[h % PAST_H, ET0]
+        known += field.past[h % PAST_H, ET0] > 0
+    return total / known
+
+
+@kernel
+def ahead_mm(field: Row, column: int, hour: int, hours: int) -> float:
+    """The outlook's total over the `hours` after `hour`; NaN if it covers under half of them."""
+    total, known = 0.0, 0
+    for h in range(max(hour, field.outlook_hour) + 1, min(hour + hours, field.outlook_hour + AHEAD_H) + 1):
+        amount = field.ahead[h % AHEAD_H, column]
+        if not np.isnan(amount):
+            total, known = total + amount, known + 1
+    if column == IRRIGATION:  # a schedule names only the hours with water
+        return total
+    return np.nan if 2 * known < hours else total * hours / known if column == ET0 else total
+
+
+@kernel
+def _reference_mm(field: Row, time: int, low_c: float, high_c: float, means: Rows) -> float:
+    radiation = extraterrestrial_mj(field.latitude, time / DAY % YEAR_DAYS + 1)
+    return reference_mm(low_c, high_c, means[1], means[2], means[3], radiation, field.elevation_m)
+
+
+@kernel
+def take_weather(field: Row, record: Row, means: Rows) -> None:
+    """Book a weather record. `means` is scratch space."""
+    hour = hour_of(record.time)
+    if record.late_by > MAX_LATE_H * HOUR:
+        return
+    book(field, record.time, RAIN, record.rain_mm)
+    book(field, record.time, IRRIGATION, record.values[r.IRRIGATION])
+    if not np.isnan(record.rain_mm):
+        field.rain_hour = max(field.rain_hour, hour)
+    if np.isnan(record.values[r.AIR_TEMP]) and np.isnan(record.values[r.SOLAR]):
+        return
+    field.air_hour = _advance(field.air, field.air_hour, hour, 0.0)
+    if hour <= field.air_hour - AIR_H:
+        return
+    low, high, hours = np.inf, -np.inf, 0
+    daily = record.cadence >= 20 * HOUR  # then each record is a day's mean
+    for k, column in enumerate(_AIR):
+        if not np.isnan(record.values[column]):
+            field.air[hour % AIR_H, k, 0] += record.values[column]
+            field.air[hour % AIR_H, k, 1] += 1
+        total, hours = 0.0, 0
+        for slot in field.air:
+            if slot[k, 1]:
+                mean = slot[k, 0] / slot[k, 1]
+                total, hours = total + mean, hours + 1
+                if column == r.AIR_TEMP:
+                    low, high = min(low, mean), max(high, mean)
+        # Part of a day would pass off the night, or the noon, as the whole.
+        whole = daily or hours * max(record.cadence, HOUR) >= 20 * HOUR
+        means[k] = total / hours if whole else np.nan
+    field.air_temp_c = means[0]
+    if not np.isnan(means[0]):
+        if daily:
+            low, high = means[0] - _USUAL_RANGE_C / 2, means[0] + _USUAL_RANGE_C / 2
+        field.past[hour % PAST_H, ET0] = max(_reference_mm(field, record.time, low, high, means), 1e-3)
+
+
+@kernel
+def take_outlook(field: Row, record: Row, means: Rows) -> None:
+    """Spread an outlook over its period, in place of any earlier one."""
+    issued = record.time // HOUR
+    _advance(field.ahead, field.outlook_hour, issued, np.nan)  # the hours gone by become those far ahead
+    field.outlook_hour = max(field.outlook_hour, issued)
+    hours = max(round(record.period_h), 1) if record.period_h > 0 else 24
+    for k, column in enumerate(_AIR):
+        means[k] = record.values[column]
+    spread = _USUAL_RANGE_C / 2
+    et0 = _reference_mm(field, record.valid_time, means[0] - spread, means[0] + spread, means)
+    amounts = (
+        record.values[r.RAIN] / hours,
+        record.values[r.IRRIGATION] / hours,
+        np.nan if np.isnan(means[0]) else et0 / 24,
+    )
+    end = hour_of(record.valid_time)
+    for h in range(max(end - hours, field.outlook_hour) + 1, min(end, field.outlook_hour + AHEAD_H) + 1):
+        for column, amount in enumerate(amounts):
+            if not np.isnan(amount):
+                field.ahead[h % AHEAD_H, column] = amount

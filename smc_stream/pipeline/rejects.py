@@ -1,0 +1,49 @@
+"""Records that the pipeline itself refuses."""
+
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from smc_stream.pipeline.state import MAX_SERIES
+from smc_stream.records import VALUES, Batch, Bools, Kind, Reject
+from smc_stream.results import Results
+from smc_stream.times import to_iso
+
+CONFLICT = "an earlier record has the same device, depth and time but other values; the first is kept"
+NO_ROOM = f"its field already has {MAX_SERIES} series (devices and depths); spread them over more fields"
+
+
+def of(batch: Batch, refused: Bools, cause: str, reason: str) -> Results:
+    return Results.of_rejects(
+        [
+            Reject(
+                int(batch.received[i] or batch.time[i]),
+                *(batch.source[i], int(batch.offset[i]), int(batch.part[i])),
+                *(cause, f"the record of {to_iso(batch.time[i])} was not used: {reason}", _as_json(batch, i)),
+                *(batch.field[i], batch.device[i]),
+            )
+            for i in np.flatnonzero(refused).tolist()
+        ]
+    )
+
+
+def _as_json(batch: Batch, i: int) -> bytes:
+    """The record as a native message."""
+    numbers = zip(
+        ("depth_cm", "period_h", *VALUES),
+        [batch.depth_cm[i], batch.period_h[i], *batch.values[i]],
+        strict=True,
+    )
+    record: dict[str, Any] = {
+        "time": to_iso(batch.time[i]),
+        "field": batch.field[i],
+        "device": batch.device[i],
+    }
+    record |= {name: float(value) for name, value in numbers if not np.isnan(value)}
+    if batch.kind[i] == Kind.OUTLOOK:
+        record["valid_time"] = to_iso(batch.valid_time[i])
+    for name, dtype in (("reflectance", np.dtype("<f4")), ("wavelengths_nm", np.dtype("<f8"))):
+        if content := getattr(batch, name)[i]:
+            record[name] = np.frombuffer(content, dtype, len(content) // dtype.itemsize).tolist()
+    return msgspec.json.encode(record)

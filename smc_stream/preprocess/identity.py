@@ -1,0 +1,98 @@
+"""Tells new measurements from late ones and repeats, and keeps each series' cadence."""
+
+import numpy as np
+
+from smc_stream.kernels import Row, Rows, kernel
+from smc_stream.records import Ints, Kind
+from smc_stream.times import MINUTE
+
+LIVE, LATE, DUPLICATE, CONFLICT = range(4)
+
+MEMORY = 192  # measurements: eight days of hourly ones
+_RETRANSMISSION = 15 * MINUTE
+
+SERIES = [
+    ("newest", "i8"),
+    ("remembered", "i8"),
+    ("identities", "u4", MEMORY),  # hashes of the times
+    ("contents", "u4", MEMORY),  # hashes of the values
+    ("frames", "i8", (4, 3)),  # counter, time and content of the last radio frames
+    ("gaps", "i8", 5),
+]
+
+
+@kernel
+def _mix(digest: np.uint64, bits: np.uint64) -> np.uint64:
+    mixed = (digest ^ bits) * np.uint64(0x9E3779B97F4A7C15)
+    return mixed ^ (mixed >> np.uint64(32))
+
+
+@kernel
+def usual_gap(gaps: Ints) -> int:
+    """The median of the recent gaps, the lower one of two; 0 while there is none."""
+    known = 0
+    for gap in gaps:
+        known += gap > 0
+    for gap in gaps:
+        below = equal = 0
+        for other in gaps:
+            below += 0 < other < gap
+            equal += other == gap
+        if gap > 0 and below <= (known - 1) // 2 < below + equal:
+            return int(gap)
+    return 0
+
+
+@kernel
+def push(recent: Rows, value: float) -> None:
+    """Append to a short history, dropping its oldest entry."""
+    for i in range(len(recent) - 1):
+        recent[i] = recent[i + 1]
+    recent[-1] = value
+
+
+@kernel
+def _judge(series: Row, record: Row) -> int:
+    digest = _mix(np.uint64(1), np.uint64(record.checksum))
+    for value in record.raw:
+        digest = _mix(digest, np.float64(value + 0.0).view(np.uint64) if value == value else np.uint64(1))
+    content = np.uint32(digest)
+    identity = np.uint32(_mix(_mix(np.uint64(1), np.uint64(record.time)), np.uint64(record.valid_time)))
+
+    seen_before = series.remembered > 0 and record.time <= series.newest
+    if seen_before:
+        for k in range(min(series.remembered, MEMORY)):
+            if series.identities[k] == identity:
+                return DUPLICATE if series.contents[k] == content else CONFLICT
+    if record.frame >= 0:
+        # A retransmission gets a new time from the network server, but keeps its counter and payload.
+        for frame in series.frames:
+            if (
+                frame[0] == record.frame
+                and frame[2] == content
+                and abs(record.time - frame[1]) < _RETRANSMISSION
+            ):
+                return DUPLICATE
+        frame = series.frames[series.remembered % len(series.frames)]
+        frame[0], frame[1], frame[2] = record.frame, record.time, content
+
+    series.identities[series.remembered % MEMORY] = identity
+    series.contents[series.remembered % MEMORY] = content
+    if series.remembered > 0 and not seen_before:
+        record.gap = record.time - series.newest
+    record.cadence = usual_gap(series.gaps)  # before this gap, which may be an outage
+    if record.gap:
+        push(series.gaps, record.gap)
+    series.remembered += 1
+    if seen_before and record.time < series.newest:
+        record.late_by = series.newest - record.time
+        return LATE
+    series.newest = record.time
+    return LIVE
+
+
+@kernel
+def identify(series: Rows, records: Rows) -> None:
+    for record in records:
+        if record.kind != Kind.TICK:
+            record.verdict = _judge(series[record.series], record)

@@ -1,0 +1,67 @@
+"""Finds each spectrum's label: the moisture on its record, or the nearest reading of a shallow probe.
+
+A probe's reading labels one spectrum of each instrument. Which one is settled when the next spectrum
+arrives, so that no estimate is made after its own label was learned.
+"""
+
+import numpy as np
+
+from smc_stream.kernels import Row, Rows, kernel
+from smc_stream.preprocess.identity import LIVE
+from smc_stream.records import Kind
+from smc_stream.times import HOUR, MINUTE
+
+MAX_APART = 30 * MINUTE
+MAX_DEPTH_CM = 10
+
+FIELD = [("top", "f8"), ("top_at", "i8"), ("top_depth_cm", "f8"), ("top_gravimetric", "?")]
+SERIES = [
+    ("unlabelled_at", "i8"),  # the last spectrum, if it has no label
+    ("match", "f8"),
+    ("match_at", "i8"),
+    ("match_gravimetric", "?"),
+    ("labelled_by", "i8"),  # the time of the last probe reading used
+]
+
+
+@kernel
+def _offer(field: Row, all_series: Rows, record: Row) -> None:
+    # Labels should all come from one depth, so a deeper probe serves only while the shallowest is silent.
+    if record.depth_cm > field.top_depth_cm and record.time - field.top_at < 6 * HOUR:
+        return
+    field.top, field.top_at = record.moisture, record.time
+    field.top_depth_cm, field.top_gravimetric = record.depth_cm, record.gravimetric
+    row = field.first_series
+    while row >= 0:
+        series = all_series[row]
+        apart = abs(record.time - series.unlabelled_at)
+        if series.unlabelled_at and apart <= min(MAX_APART, abs(series.match_at - series.unlabelled_at)):
+            series.match, series.match_at = record.moisture, record.time
+            series.match_gravimetric = record.gravimetric
+        row = series.next
+
+
+@kernel
+def _settle(field: Row, series: Row, record: Row) -> None:
+    own = not np.isnan(record.moisture)
+    nearer = abs(series.match_at - series.unlabelled_at) < abs(series.match_at - record.time)
+    if series.match_at > series.labelled_by and (nearer or own):
+        record.previous_label, record.previous_gravimetric = series.match, series.match_gravimetric
+        series.labelled_by = series.match_at
+    if not own and field.top_at > series.labelled_by and abs(field.top_at - record.time) <= MAX_APART:
+        record.moisture, record.gravimetric = field.top, field.top_gravimetric
+        series.labelled_by = field.top_at
+    series.unlabelled_at = record.time if np.isnan(record.moisture) else 0
+    series.match_at = 0
+
+
+@kernel
+def pair(fields: Rows, all_series: Rows, records: Rows) -> None:
+    """Set `moisture` and `previous_label` on live spectra."""
+    for record in records:
+        if record.verdict != LIVE:
+            continue
+        if record.kind == Kind.SPECTRUM:
+            _settle(fields[record.field], all_series[record.series], record)
+        elif record.kind == Kind.SOIL and record.depth_cm <= MAX_DEPTH_CM and not np.isnan(record.moisture):
+            _offer(fields[record.field], all_series, record)
