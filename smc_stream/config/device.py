@@ -29,7 +29,7 @@ def zone(name: str) -> tzinfo:
     if fixed := re.fullmatch(r"(?:UTC|GMT)? ?([+-])(1[0-4]|0?\d)(?::?([0-5]\d))?", name, re.IGNORECASE):
         sign, hours, minutes = fixed.groups()
         return timezone(int(f"{sign}1") * timedelta(hours=int(hours), minutes=int(minutes or 0)))
-    if name.upper() in ("UTC", "Z"):
+    if name.upper() in ("UTC", "GMT", "Z"):
         return UTC
     check_time_zone(name)
     return ZoneInfo(name)

@@ -1,10 +1,11 @@
 """The registry of fields and devices, and the questions that it answers."""
 
 from collections import defaultdict
+from collections.abc import Collection
 from datetime import UTC, tzinfo
 from functools import cached_property
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from msgspec import Struct, structs
 
@@ -27,6 +28,14 @@ class Period(NamedTuple):
     placement: Placement
 
 
+def _check_spelling(what: str, names: set[Any], listed: Collection[str]) -> None:
+    """A name need not be listed, but one that differs from a listed one only in its case is a slip."""
+    spellings = {name.casefold().strip(): name for name in listed}
+    for name in names.difference(listed, [None]):
+        if meant := spellings.get(name.casefold().strip()):
+            raise ValueError(f"the {what} {name!r} is listed as {meant!r}; names must match exactly")
+
+
 class Farm(Struct, frozen=True, forbid_unknown_fields=True, dict=True):
     """All of farm.toml."""
 
@@ -47,6 +56,10 @@ class Farm(Struct, frozen=True, forbid_unknown_fields=True, dict=True):
             for earlier, later in pairwise(periods):
                 if later.start < earlier.end:
                     raise ValueError(f"{earlier.device} and {later.device} have the eui {name} at one time")
+
+        homes = {period.placement.field for periods in self.periods.values() for period in periods}
+        _check_spelling("field", homes, self.fields)
+        _check_spelling("weather device", set(self.users), self.devices)
 
     def setup(self, field: str) -> FieldSetup:
         """What the pipeline needs to know about a field, listed or not."""

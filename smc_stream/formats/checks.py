@@ -7,7 +7,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from smc_stream.formats.problems import Unusable
-from smc_stream.records import BATTERY, MAX_BANDS, SOIL_VALUES, Batch, Bools, Floats, Ints, Kind
+from smc_stream.records import (
+    BATTERY,
+    MAX_BANDS,
+    SOIL_VALUES,
+    WEATHER_VALUES,
+    Batch,
+    Bools,
+    Floats,
+    Ints,
+    Kind,
+)
 from smc_stream.times import DAY, to_iso
 
 EARLIEST = 4018 * DAY  # 1981: clocks that were never set start in 1970 or, with GPS, in 1980
@@ -65,6 +75,20 @@ def is_percent(spectrum: NDArray[np.floating]) -> bool:
     return bool(2 * np.count_nonzero((spectrum > 1.5) & (spectrum < np.inf)) > np.count_nonzero(spectrum > 0))
 
 
+class Fractions:
+    """True if nearly all the moisture that it was shown lies between 0 and 1, so is hardly in percent."""
+
+    def __init__(self) -> None:
+        self._small = self._total = 0
+
+    def add(self, values: Floats) -> None:
+        self._small += int(np.count_nonzero((values > 0) & (values <= 1)))
+        self._total += int(np.count_nonzero((values > 0) & (values <= 100)))
+
+    def __bool__(self) -> bool:
+        return self._small > 0.9 * self._total
+
+
 def _rows(mask: Bools) -> list[int]:
     rows: list[int] = mask.nonzero()[0].tolist()
     return rows
@@ -94,30 +118,31 @@ def sort_into_kinds(batch: Batch) -> tuple[Batch, Ints | None]:
 
     Also returns the row that each record came from, unless they are one to one. Uses `batch` up.
     """
-    present = batch.values == batch.values
     # A matrix product is the quickest `any` along short rows.
-    found = present.view(np.uint8) @ _WEIGHTS
-    spectrum = batch.reflectance.astype(bool)
-    weather, soil = found >= 16, (found & 14).astype(bool) | spectrum
-    batch.kind = np.where(spectrum, _SPECTRUM, weather.view(np.int8))
-    if np.count_nonzero(weather):
-        batch.kind[batch.valid_time != 0] = Kind.OUTLOOK
-    counts = (weather & soil).view(np.int8) + (found.astype(bool) | spectrum)
-    counts[(batch.valid_time != 0) & ~weather] = 0
-    origin = None
+    holds = (batch.values == batch.values).view(np.uint8) @ _WEIGHTS + 128 * batch.reflectance.astype(bool)
+    batch.kind, counts, origin = _KINDS[holds], _COUNTS[holds], None
+    if np.count_nonzero(batch.valid_time):
+        outlook = batch.valid_time != 0
+        counts[outlook & (batch.kind != Kind.WEATHER)] = 0
+        batch.kind[outlook] = Kind.OUTLOOK
     if np.count_nonzero(counts != 1):
         batch = batch.keep(origin := np.repeat(np.arange(len(batch)), counts))
         second = np.flatnonzero(origin[1:] == origin[:-1]) + 1
-        first = second - 1
-        batch.kind[first] = np.where(spectrum[origin[first]], Kind.SPECTRUM, Kind.SOIL)
-        batch.values[first, _WEATHER] = batch.values[second, : _WEATHER.start] = np.nan
+        batch.values[second - 1, _WEATHER] = batch.values[second, : _WEATHER.start] = np.nan
         batch.kind[second], batch.reflectance[second], batch.wavelengths_nm[second] = Kind.WEATHER, b"", b""
     batch.depth_cm[(batch.kind & 1).view(bool)] = np.nan  # of WEATHER and OUTLOOK
     return batch, origin
 
 
-_SPECTRUM = np.int8(Kind.SPECTRUM)
-_WEIGHTS = np.array([2] * BATTERY + [1] + [16] * 7, np.uint8)  # soil, the battery, weather
+def _sorting(holds: int) -> tuple[Kind, int]:
+    """A row's first kind, and its number of records."""
+    soil, weather, spectrum = holds & 14, holds & 112, holds & 128
+    kind = Kind.SPECTRUM if spectrum else Kind.WEATHER if weather and not soil else Kind.SOIL
+    return kind, 2 if weather and kind != Kind.WEATHER else min(holds, 1)
+
+
+_WEIGHTS = np.array([2] * BATTERY + [1] + [16] * len(WEATHER_VALUES), np.uint8)  # soil, battery, weather
+_KINDS, _COUNTS = np.array([_sorting(holds) for holds in range(256)], np.int8).T.copy()
 
 
 def number_parts(owners: Ints) -> Ints:

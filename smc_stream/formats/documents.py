@@ -9,20 +9,22 @@ from smc_stream.formats.problems import MAX_MESSAGE_BYTES, MAX_NESTING, MAX_RECO
 
 PARSE_ERRORS = (msgspec.MsgspecError, ValueError, RecursionError, OverflowError, TypeError)
 _BOM = b"\xef\xbb\xbf"
-_MAX_OBJECTS = 10 * MAX_RECORDS
+_MAX_OBJECTS = 6 * MAX_RECORDS
+_MSGPACK_OPENINGS = bytes([*range(0x80, 0xA0), *range(0xDC, 0xE0)])
 
 
 def is_json(payload: bytes) -> bool:
     """A msgpack map or array starts with a byte that no JSON text does."""
-    return not (payload and (0x80 <= payload[0] <= 0x9F or 0xDC <= payload[0] <= 0xDF))
+    return not payload or payload[0] not in _MSGPACK_OPENINGS
 
 
 def parse(payload: bytes) -> Any:
     if len(payload) > MAX_MESSAGE_BYTES:
         raise Unusable("too_large", f"the message is larger than {MAX_MESSAGE_BYTES >> 20} MiB; split it")
     text = is_json(payload)
-    openings = payload.count(b"[") + payload.count(b"{") if text else len(payload)
-    if text and openings > _MAX_OBJECTS:
+    # At least as many as there are objects and arrays, each of which takes far more memory than bytes.
+    openings = len(payload) - len(payload.translate(None, b"[{" if text else _MSGPACK_OPENINGS))
+    if openings > _MAX_OBJECTS:
         raise _too_many()
     try:
         document = _parse_json(payload) if text else msgspec.msgpack.decode(payload)
@@ -31,10 +33,11 @@ def parse(payload: bytes) -> Any:
     except RecursionError:
         raise Unusable("too_deep", f"the message is nested more than {MAX_NESTING} levels deep") from None
     except PARSE_ERRORS as error:
+        start = payload[:40].decode(errors="replace")
+        advice = "; a LoRaWAN server must be set to send JSON, not Protobuf" if payload[:1] == b"\n" else ""
         raise Unusable(
             "unreadable",
-            f"{quote(payload[:40])} is neither JSON nor msgpack ({str(error)[:100]!a}); "
-            "a LoRaWAN server must be set to send JSON",
+            f"{quote(start)} is not valid JSON or msgpack: {ascii(str(error)[:100])[1:-1]}{advice}",
         ) from None
     if isinstance(document, list) and len(document) > MAX_RECORDS:
         raise _too_many()
@@ -45,7 +48,9 @@ def _parse_json(payload: bytes) -> Any:
     try:
         return msgspec.json.decode(payload)
     except msgspec.DecodeError:
-        return json.loads(payload)  # which also takes NaN, Infinity and a byte-order mark
+        document = json.loads(payload)  # which also takes NaN, Infinity and a byte-order mark
+    json.dumps(document, ensure_ascii=False).encode()  # raises on half a character, which it takes too
+    return document
 
 
 def _check_nesting(document: Any) -> None:
@@ -58,7 +63,7 @@ def _check_nesting(document: Any) -> None:
 
 
 def _too_many() -> Unusable:
-    return Unusable("too_large", f"the message holds more than {MAX_RECORDS:,} records; split it")
+    return Unusable("too_large", f"the message holds too much (at most {MAX_RECORDS:,} records); split it")
 
 
 def lines(payload: bytes) -> list[bytes]:

@@ -126,6 +126,10 @@ class _Draft:
                 lines["depth_cm"] = "# depth_cm = 20"
 
     def lines(self) -> Iterator[str]:
+        for logger in self.masts & self.fields.keys():  # it has soil sensors too, so the weather is their own
+            self.masts.remove(logger)
+            self.fields[logger].add(Kind.WEATHER)
+            self.devices[logger]["field"] = f"field = {_text(logger)}"
         for name, kinds in self.fields.items():
             if name not in self.farm.fields:
                 yield f"\n[fields.{_key(name)}]"

@@ -1,6 +1,7 @@
 """Files to batches of records, merged by time."""
 
 import logging
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from pathlib import Path
@@ -35,10 +36,10 @@ def read_files(
     """
     check_zone(time_zone)
     files = list(map(Path, paths))
+    namesakes = Counter(path.name for path in set(files))
     with closing(Merger()) as merger:
         for path in files:
-            namesakes = {other for other in files if other.name == path.name}
-            name = (path.name if len(namesakes) == 1 else str(path)).encode(errors="replace").decode()
+            name = (path.name if namesakes[path.name] == 1 else str(path)).encode(errors="replace").decode()
             with naming(path):
                 sources = open_source(path, farm, time_zone)
                 modified = path.stat().st_mtime_ns // 1000  # unlike the clock, the same on each run

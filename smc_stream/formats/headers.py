@@ -66,8 +66,10 @@ def find_header(lines: list[str], format_: str, profile: Profile | None) -> Head
     ]
     if format_ == ZENTRA:
         ports = next((line for line in lines[:at] if re.search(r"(?i)port ?\d", line)), "")
+        sensor = ""
         for index, port in enumerate(split_line(ports, delimiter)[: len(cells)]):
-            meanings[index] = meanings[index]._replace(sensor=port.lower().replace(" ", ""))
+            sensor = port.lower().replace(" ", "") or sensor  # a merged cell is written only once
+            meanings[index] = meanings[index]._replace(sensor=sensor)
     return Header(delimiter, cells, units, meanings, at + 1 + extra, rows[extra:])
 
 

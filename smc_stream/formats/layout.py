@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatch
 from pathlib import Path
 from typing import NamedTuple
+from unicodedata import normalize
 
 import numpy as np
 
@@ -72,7 +73,7 @@ def file_device(path: Path, farm: Farm, stated: str = "") -> str:
             return name
     if stated in farm.periods or stated in farm.users:
         return stated
-    return plain_name(path).stem.encode(errors="replace").decode()[:MAX_NAME]
+    return normalize("NFC", plain_name(path).stem).encode(errors="replace").decode()[:MAX_NAME]
 
 
 def _matches(path: Path, pattern: str | None) -> bool:
@@ -232,6 +233,9 @@ def _check(layout: Layout, header: Header, *, has_profile: bool) -> None:
             and note != IGNORED_ON_PURPOSE
         ):
             raise NoMeasurements(f"the column {note}", layout)
+    if not layout.bands and any(meant.name == "reflectance" for meant in header.meanings):
+        reason = "reflectance cannot be one column; give each band its own, with its wavelength as the header"
+        raise NoMeasurements(reason, layout)
     if not layout.bands and names.isdisjoint(VALUES):
         others = [layout.headers[index] for index in layout.free()] or layout.headers
         reason = (

@@ -1,20 +1,27 @@
 """Messages to a batch of records."""
 
-from collections.abc import Callable, Sequence
-from functools import partial
+import logging
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-import msgspec
 import numpy as np
+from msgspec import structs
 
 from smc_stream.config import Farm
-from smc_stream.formats import documents, lorawan, packed, senml
+from smc_stream.formats import documents, lorawan, packed, senml, wire
 from smc_stream.formats.checks import faults, number_parts, sort_into_kinds
-from smc_stream.formats.native import Record, pack_spectrum, parse_axis, to_batch
+from smc_stream.formats.native import Record, to_batch
 from smc_stream.formats.problems import MAX_MESSAGE_BYTES, MAX_RECORDS, Unusable, quote
 from smc_stream.formats.reader import Reader
+from smc_stream.formats.wire import LONG_BYTES, from_json, from_long_json, from_msgpack
 from smc_stream.records import Batch, Reject
 from smc_stream.times import now
+
+log = logging.getLogger(__name__)
+
+_NOT_PLAIN = (*documents.PARSE_ERRORS, IndexError)
+_DOWNLINK_TOPICS = ("/command/down", "/down/push", "/down/replace")
+_NO_VALUES = "the record holds no measurement, such as moisture_pct, rain_mm or reflectance"
 
 
 class Message(NamedTuple):
@@ -30,147 +37,157 @@ class Decoded(NamedTuple):
     ignored: int  # events that hold no data, such as joins
 
 
-_from_json = msgspec.json.Decoder(Record | list[Record]).decode
-_from_msgpack = msgspec.msgpack.Decoder(Record | list[Record]).decode
-
-
 def decode(messages: Sequence[Message], farm: Farm) -> Decoded:
-    """Read messages of any supported format. What cannot be used is in the batch's rejects."""
-    return Decoder(farm).decode(messages)
+    """Read messages of any supported format. What cannot be used is in the batch's rejects.
+
+    Records and rejects get their message's source, offset and time of arrival, and parts that rise.
+    """
+    return Decoder(messages, farm).decode()
+
+
+def read_document(reader: Reader, document: Any) -> list[Record]:
+    """The records of one parsed message, whatever its format; none if it holds no data."""
+    if not isinstance(document, dict):
+        if senml.is_pack(document):
+            return senml.read_pack(reader, document)
+        if document == []:
+            return []
+        raise Unusable("not_a_record", f"a record is an object with named values, not {quote(document)}")
+    if "device" in document and reader.sightings is None:
+        record = wire.from_loose(document)
+        if record and record.device not in reader.farm.profiled:
+            return [record]
+    if lorawan.is_event(document):
+        return lorawan.read_event(reader, document)
+    return [] if reader.hint.endswith(_DOWNLINK_TOPICS) else reader.read(document)
 
 
 class Decoder:
-    """Decodes one call's messages. With a `reader`, they are lines of one file, and share its context."""
+    """Decodes some messages once. With a `reader`, they are lines of one file, and share its context."""
 
-    def __init__(self, farm: Farm, reader: Reader | None = None) -> None:
-        self._farm = farm
-        self._reader = reader
-        self._messages: Sequence[Message] = ()
+    def __init__(self, messages: Sequence[Message], farm: Farm, reader: Reader | None = None) -> None:
+        self._messages, self._farm, self._reader = messages, farm, reader
         self._records: list[Record] = []
         self._owners: list[int] = []  # each record's message
-        self._items: dict[int, int] = {}  # a record's place in an array, where that is not obvious
-        self._originals: dict[int, list[bytes]] = {}
+        self._items: dict[int, int] = {}  # each record's place in its message, if that is an array or lines
+        self._originals: dict[int, list[bytes]] = {}  # the items of such messages, once one is rejected
         self._rejects: list[tuple[int, Reject]] = []
         self._ignored = 0
-        self._spectra = self._general = self._several = False
-        self._axis: tuple[Any, bytes] = (None, b"")
+        self._spectra = wire.Spectra(farm)
+        self._general = False  # some message was not a plain native one
 
-    def decode(self, messages: Sequence[Message]) -> Decoded:
-        self._messages = messages
+    def decode(self) -> Decoded:
         batches = []
         records, owners, profiled = self._records, self._owners, self._farm.profiled
-        for index, message in enumerate(messages):
+        for index, message in enumerate(self._messages):
             payload = message[0]
+            record: Any
             # The usual message, one well-formed native record, never leaves this block.
             try:
-                if len(payload) > MAX_MESSAGE_BYTES:
-                    raise ValueError
-                text = payload[0] < 0x80
-                record = _from_json(payload) if text else _from_msgpack(payload)
-                if type(record) is Record and record.device not in profiled:
+                if is_json := payload[0] < 0x80:
+                    record = (from_json if len(payload) < LONG_BYTES else from_long_json)(payload)
+                else:
+                    record = from_msgpack(payload if len(payload) <= MAX_MESSAGE_BYTES else b"")
+                if type(record) is list:
+                    if self._take_array(record, index, is_json):
+                        continue
+                elif record.device not in profiled:
                     if record.reflectance:
-                        self._pack(record, text)
+                        self._spectra.pack(record, is_json=is_json)
                     records.append(record)
                     owners.append(index)
                     continue
-                if type(record) is list and self._take_array(record, index, text):
-                    continue
-            except (*documents.PARSE_ERRORS, IndexError):
+            except _NOT_PLAIN:
                 pass
             if packed.is_packed(payload):
-                batches += [self._flush(), self._unpack(index)]
+                batches += [self._flush(), self._unpack(index)] if records else [self._unpack(index)]
             else:
                 self._read(index)
         if records or not batches:
             batches.append(self._flush())
-        batch = Batch.concat([batch for batch in batches if len(batch)] or batches[:1])
+        batch = Batch.concat(batches)
         if self._rejects:
             self._number_rejects(batch)
         return Decoded(batch, self._ignored)
 
-    def _pack(self, record: Record, text: bool) -> None:
-        if (raw := record.wavelengths_nm) != self._axis[0]:
-            self._axis = raw, parse_axis(bytes(raw), text) if raw else b""
-        pack_spectrum(record, self._axis[1], self._farm)
-        self._spectra = True
-
-    def _take_array(self, array: list[Record], index: int, text: bool) -> bool:
+    def _take_array(self, array: list[Record], index: int, is_json: bool) -> bool:
         if not 0 < len(array) <= MAX_RECORDS or not self._farm.profiled.isdisjoint([r.device for r in array]):
             return False
         for record in array:
             if record.reflectance:
-                self._pack(record, text)
+                self._spectra.pack(record, is_json=is_json)
         self._items.update(enumerate(range(len(array)), len(self._records)))
         self._records += array
         self._owners += [index] * len(array)
-        self._several = True
         return True
 
     def _read(self, index: int) -> None:
         """The general path, which also finds out what is wrong with a message."""
-        self._spectra = self._general = self._several = True
+        self._general = True
         payload, _, _, received, hint = self._messages[index]
         reader = self._reader or Reader(self._farm, received=received, hint=hint)
-        loaders: Sequence[Callable[[], Any]]
         try:
             document = documents.parse(payload)
-            if not isinstance(document, list) or not document or senml.is_pack(document):
-                self._read_item(reader, document, index, None)
-                return
-            loaders = [partial(document.__getitem__, item) for item in range(len(document))]
         except Unusable as problem:
-            if problem.cause != "unreadable" or not (lines := documents.lines(payload)):
-                self._reject(index, problem, payload[:MAX_MESSAGE_BYTES])
-                return
-            self._originals[index] = lines
-            loaders = [partial(documents.parse, line) for line in lines]
-        for item, load in enumerate(loaders):
-            try:
-                self._read_item(reader, load(), index, item)
-            except Unusable as problem:
-                self._reject(index, problem, self._original(index, item))
+            if problem.cause == "unreadable" and (lines := documents.lines(payload)):
+                self._originals[index] = lines
+                for item, line in enumerate(lines):
+                    self._read_item(reader, line, index, item, parsed=False)
+            else:
+                self._reject(index, None, problem)
+            return
+        if isinstance(document, list) and document and not senml.is_pack(document):
+            for item, each in enumerate(document):
+                self._read_item(reader, each, index, item)
+        else:
+            self._read_item(reader, document, index, None)
 
-    def _read_item(self, reader: Reader, document: Any, index: int, item: int | None) -> None:
-        records = read_document(reader, document)
-        self._ignored += not records
-        if item is not None:
-            self._items.update(
-                dict.fromkeys(range(len(self._records), len(self._records) + len(records)), item)
-            )
-        self._records += records
-        self._owners += [index] * len(records)
+    def _read_item(
+        self, reader: Reader, given: Any, index: int, item: int | None, *, parsed: bool = True
+    ) -> None:
+        try:
+            records = read_document(reader, given if parsed else documents.parse(given))
+        except Unusable as problem:
+            self._reject(index, item, problem)
+        except Exception as error:  # a fault of ours must not stop a partition for ever
+            log.exception("could not decode %s at %d", *self._messages[index][1:3])
+            self._reject(index, item, Unusable("internal", f"a fault in smc-stream: {quote(error)}"))
+        else:
+            self._ignored += not records
+            if item is not None:
+                self._items.update({len(self._records) + at: item for at in range(len(records))})
+            self._records += records
+            self._owners += [index] * len(records)
 
     def _flush(self) -> Batch:
         """Check the records gathered so far, and give them their kinds and origins."""
-        batch = to_batch(self._records, spectra=self._spectra, uplinks=self._general)
         if not self._records:
-            return batch
+            return Batch.of()
+        batch = to_batch(self._records, spectra=self._general or self._spectra.used, uplinks=self._general)
         _, sources, offsets, arrivals, _ = zip(*self._messages, strict=True)
         owners = np.fromiter(self._owners, np.int64, len(batch))
         batch.source = np.fromiter(sources, object, len(sources))[owners]
         batch.offset = np.fromiter(offsets, np.int64, len(offsets))[owners]
         batch.received = np.fromiter(arrivals, np.int64, len(arrivals))[owners]
-        arrival = batch.received if all(arrivals) else np.where(batch.received, batch.received, now())
-        if bad := faults(batch, arrival):
-            places = {(self._owners[row], self._items.get(row)): bad[row] for row in sorted(bad)}
-            for (index, item), problem in places.items():
-                self._reject(index, problem, self._original(index, item))
-            good = np.delete(np.arange(len(batch)), list(bad))
-            batch, owners = batch.take(good), owners[good]
-        batch, origin = sort_into_kinds(batch)
-        if origin is not None:
-            for row in np.setdiff1d(np.arange(len(owners)), origin).tolist():
-                row = int(good[row]) if bad else row
-                problem = Unusable("no_values", _NO_VALUES, self._records[row].device)
-                self._reject(
-                    self._owners[row], problem, self._original(self._owners[row], self._items.get(row))
-                )
-            owners = owners[origin]
-        if origin is not None or self._several:
+
+        bad = faults(
+            batch, batch.received if all(arrivals) else np.where(batch.received, batch.received, now())
+        )
+        batch, rows = sort_into_kinds(batch)
+        if bad or rows is not None:
+            rows = np.arange(len(batch)) if rows is None else rows
+            for row in np.setdiff1d(np.arange(len(owners)), rows).tolist():
+                bad.setdefault(row, Unusable("no_values", _NO_VALUES, self._records[row].device))
+            for place, problem in {
+                (self._owners[r], self._items.get(r)): bad[r] for r in sorted(bad)
+            }.items():
+                self._reject(*place, problem)
+            good = ~np.isin(rows, list(bad))
+            batch, owners = batch.take(good), owners[rows[good]]
+        if rows is not None or self._general or self._items:
             batch.part = number_parts(owners)
-        self._records.clear()
-        self._owners.clear()
-        self._items.clear()
+        for gathered in (self._records, self._owners, self._items):
+            gathered.clear()
         return batch
 
     def _unpack(self, index: int) -> Batch:
@@ -178,33 +195,31 @@ class Decoder:
         try:
             batch = packed.unpack(message.payload)
         except Unusable as problem:
-            self._reject(index, problem, message.payload[:MAX_MESSAGE_BYTES])
+            self._reject(index, None, problem)
             return Batch.of()
         self._rejects += [(index, reject) for reject in batch.rejects]
         self._ignored += not len(batch) and not batch.rejects
         batch.rejects = []
         if bad := faults(batch, message.received or now()):
-            for row in sorted(bad):
-                self._reject(index, bad[row], batch.take(slice(row, row + 1)).to_bytes())
+            self._originals[index] = [batch.take(slice(row, row + 1)).to_bytes() for row in sorted(bad)]
+            for item, row in enumerate(sorted(bad)):
+                self._reject(index, item, bad[row])
             batch = batch.take(np.delete(np.arange(len(batch)), list(bad)))
         batch.source.fill(message.source)
         batch.offset[:], batch.received[:] = message.offset, message.received
         batch.part = np.arange(len(batch))
         return batch
 
-    def _original(self, index: int, item: int | None) -> bytes:
-        payload = self._messages[index].payload
-        if item is None:
-            return payload
-        if index not in self._originals:
+    def _reject(self, index: int, item: int | None, problem: Unusable) -> None:
+        payload, _, _, received, _ = self._messages[index]
+        if item is not None and index not in self._originals:
             self._originals[index] = documents.items(payload)
-        return self._originals[index][item]
-
-    def _reject(self, index: int, problem: Unusable, original: bytes) -> None:
-        period = self._farm.period(problem.device, self._messages[index].received or now())
+        original = payload[:MAX_MESSAGE_BYTES] if item is None else self._originals[index][item]
+        period = self._farm.period(problem.device, received or now())
         field = (period and period.placement.field) or ""
-        reject = Reject(0, "", 0, 0, problem.cause, str(problem), original, field, problem.device)
-        self._rejects.append((index, reject))
+        self._rejects.append(
+            (index, Reject(0, "", 0, 0, problem.cause, str(problem), original, field, problem.device))
+        )
 
     def _number_rejects(self, batch: Batch) -> None:
         """Give rejects their message's origin, and the parts that follow those of its records."""
@@ -214,24 +229,5 @@ class Decoder:
             _, source, offset, received, _ = self._messages[index]
             part = last_parts[source, offset] = last_parts.get((source, offset), -1) + 1
             batch.rejects.append(
-                msgspec.structs.replace(reject, time=received, source=source, offset=offset, part=part)
+                structs.replace(reject, time=received, source=source, offset=offset, part=part)
             )
-
-
-_DOWNLINK_TOPICS = ("/command/down", "/down/push", "/down/replace")
-_NO_VALUES = "the record holds no measurement, such as moisture_pct, rain_mm or reflectance"
-
-
-def read_document(reader: Reader, document: Any) -> list[Record]:
-    """The records of one parsed message, whatever its format; none if it holds no data."""
-    if document == []:
-        return []
-    if senml.is_pack(document):
-        return senml.read_pack(reader, document)
-    if not isinstance(document, dict):
-        raise Unusable("not_a_record", f"a record is an object with named values, not {quote(document)}")
-    if lorawan.is_event(document):
-        return lorawan.read_event(reader, document)
-    if reader.hint.endswith(_DOWNLINK_TOPICS):
-        return []
-    return reader.read(document)

@@ -4,6 +4,7 @@ import re
 from difflib import get_close_matches
 from functools import lru_cache
 from typing import NamedTuple
+from unicodedata import normalize
 
 from smc_stream.config.units import EXAMPLES, UNITS, linear, spell
 from smc_stream.records import SOIL_VALUES
@@ -48,7 +49,8 @@ _DEPTH = re.compile(r"(?<![\d.,])(?:at |@ ?)?(?:(\d+)-)?(\d+(?:[.,]\d+)?)[ _]?(c
 _WORD = re.compile(r"[^\s_.,:;/-]+")
 _STATISTICS = {"avg", "mean", "smp", "tot", "sum"}
 _BAND = re.compile(
-    r"(?:[xrb]|wl|wvl|nm|band|refl|reflectance)?[ _]?(\d+(?:[.,]\d+)?)[ _]?(?:nm|\(nm\))? ?(\(?%\)?)?",
+    r"(?:[xrb]|wl|wvl|nm|band|refl|reflectance)?[ _]?(\d+(?:[.,]\d+)?(?:e\+?\d\d?)?)"
+    r"[ _]?(?:nm|\(nm\))? ?(\(?%\)?)?",
     re.ASCII,
 )
 
@@ -109,6 +111,8 @@ def _combine(stem: str, rest: str, unit: str) -> Meaning | None:
         return None if rest else Meaning(name)
     if rest and not (spell(rest) in UNITS[name] and len(rest) <= len(spell(rest)) + 7):
         return None
+    if rest and spell(unit) not in UNITS[name] and "/" not in unit:  # a remark, beside the name's own unit
+        unit = ""
     if not (unit := unit or rest):
         return Meaning(name, _OTHER_SPELLINGS.get(stem))
     if spell(unit) not in UNITS[name]:
@@ -118,7 +122,7 @@ def _combine(stem: str, rest: str, unit: str) -> Meaning | None:
 
 def band(header: str) -> tuple[float, bool] | None:
     """The wavelength of a header such as `454`, `454 nm` or `X454`, and whether it says percent."""
-    match = _BAND.fullmatch(header.strip().lower())
+    match = _BAND.fullmatch(normalize("NFKC", header[:40]).strip().lower())
     return match and (float(match[1].replace(",", ".")), bool(match[2]))
 
 
@@ -126,6 +130,8 @@ def band(header: str) -> tuple[float, bool] | None:
 def mistyped(header: str) -> str | None:
     """The record's name that this one misses by a letter or two."""
     text = "_".join(_WORD.findall(header.lower()[:40]))
+    if re.fullmatch(r"(time|device|field|group)_?\d|battery_.", text):  # meant as they are
+        return None
     for name in (*NATIVE, "soil_moisture", "soil_temperature", "timestamp", "datetime"):
         swapped = sorted(text) == sorted(name) and sum(map(str.__ne__, text, name)) == 2
         close = get_close_matches(text, [name], cutoff=0.86) and abs(len(text) - len(name)) <= 1

@@ -22,7 +22,8 @@ from smc_stream.formats.numbers import Conversion
 from smc_stream.formats.problems import Unusable, quote
 from smc_stream.records import VALUES, Batch, Floats, Ints, Objects
 
-Time = Annotated[datetime, Meta(tz=True)] | Annotated[float, Meta(ge=1e8, lt=1e11)]  # or seconds since 1970
+_MILLISECONDS = 3e11  # as seconds, this would be after the year 9999
+Time = Annotated[datetime, Meta(tz=True)] | Annotated[float, Meta(ge=1e8, lt=1e13)]  # or s or ms since 1970
 
 
 class Record(Struct, forbid_unknown_fields=True, gc=False):
@@ -72,16 +73,16 @@ def pack_spectrum(record: Record, axis: bytes, farm: Farm) -> None:
             record.device,
         )
     bands = record.reflectance
+    count = len(bands) / 4 if isinstance(bands, bytes) else len(bands)
+    if 8 * count != len(axis):
+        reason = f"reflectance has {count:g} bands, but wavelengths_nm has {len(axis) / 8:g}"
+        raise Unusable("bad_spectrum", reason, record.device)
+    axis, order = rising(axis)
     if not isinstance(bands, bytes):
         try:
             bands = _packer(len(bands))(*bands)
-        except (struct.error, OverflowError):
-            with np.errstate(over="ignore"):
-                bands = np.array(bands, "<f4").tobytes()
-    if 2 * len(bands) != len(axis):
-        reason = f"reflectance has {len(bands) / 4:g} bands, but wavelengths_nm has {len(axis) / 8:g}"
-        raise Unusable("bad_spectrum", reason, record.device)
-    axis, order = rising(axis)
+        except (struct.error, OverflowError):  # a null, or a number past float32
+            bands = _packer(len(bands))(*[b if b is not None and -1e30 < b < 1e30 else nan for b in bands])
     if order is not None:
         bands = np.frombuffer(bands, "<f4")[order].tobytes()
     if device and device.reflectance_unit != "fraction":
@@ -99,13 +100,6 @@ def _packer(bands: int) -> Any:
 @lru_cache(maxsize=64)
 def _declared_axis(declared: Any) -> bytes:
     return np.array(Device(wavelengths_nm=declared).axis(), "<f8").tobytes()
-
-
-@lru_cache(maxsize=16)
-def parse_axis(raw: bytes, is_json: bool) -> bytes:
-    """The float64 of `wavelengths_nm` as it stands in a message."""
-    axis = (msgspec.json if is_json else msgspec.msgpack).decode(raw, type=list[float])
-    return np.array(axis, "<f8").tobytes()
 
 
 def loose_numbers(name: str, items: object) -> list[float | None]:
@@ -164,7 +158,8 @@ def to_batch(records: Sequence[Record], *, spectra: bool, uplinks: bool) -> Batc
 def _micros(times: list[Any]) -> Ints:
     # A float64 holds the seconds of this century to a quarter of a microsecond.
     seconds = [time if type(time) is float else time.timestamp() for time in times]
-    micros: Floats = np.rint(np.fromiter(seconds, float, len(seconds)) * 1e6)
+    counts: Floats = np.fromiter(seconds, float, len(seconds))
+    micros: Floats = np.rint(counts * np.where(counts < _MILLISECONDS, 1e6, 1e3))
     return micros.astype(np.int64)
 
 

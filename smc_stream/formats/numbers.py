@@ -4,6 +4,7 @@ import math
 import re
 from dataclasses import dataclass
 from functools import lru_cache
+from unicodedata import normalize
 
 from smc_stream.config.units import UNITS, linear, spell
 from smc_stream.records import FAILED
@@ -30,7 +31,7 @@ class Conversion:
         """NaN if there is no value, and FAILED if it is no measurement."""
         unit = self.unit
         if isinstance(raw, str):
-            text = raw.strip().replace("\u2212", "-")
+            text = normalize("NFKC", raw[:200]).strip().replace("\u2212", "-")
             if text.lower() in BLANKS:
                 return math.nan
             if len(text) > 60 or not (match := _QUANTITY.fullmatch(text)):

@@ -7,6 +7,7 @@ from math import isnan
 from typing import Any
 
 from smc_stream.config import Profile
+from smc_stream.config.device import MAX_NAME
 from smc_stream.config.profile import Step, Value, steps
 from smc_stream.config.units import UNITS
 from smc_stream.formats.names import meaning, mistyped, undeclared
@@ -111,7 +112,12 @@ def read_by_name(document: dict[Any, Any], found: Found, profile: Profile | None
     """Read the keys that `found` has not used. Without a profile, one that is nearly a name is an error."""
     doubts = []
     for key, raw in document.items():
-        if key in found.used or type(key) is not str or (profile and key in profile.ignore):
+        if (
+            key in found.used
+            or type(key) is not str
+            or len(key) > MAX_NAME
+            or (profile and key in profile.ignore)
+        ):
             continue
         name, depth_cm, convert, how = _key(key, profile.sentinels if profile else ())
         if convert and profile and type(raw) in (dict, list):  # the profile has looked inside
@@ -131,6 +137,16 @@ def read_by_name(document: dict[Any, Any], found: Found, profile: Profile | None
             raise Unusable("unknown_name", reason)
 
 
+def unchanged_name(key: object) -> str | None:
+    """The name of a key whose value needs no work; "" if the key is ignored, and None if it needs work."""
+    if type(key) is not str or len(key) > MAX_NAME:
+        return None
+    name, depth_cm, convert, how = _key(key, ())
+    return (
+        None if depth_cm is not None or how.startswith("!") or (convert and convert.changes_numbers) else name
+    )
+
+
 @lru_cache(maxsize=4096)
 def _key(key: str, sentinels: tuple[float, ...]) -> tuple[str, float | None, Conversion | None, str]:
     name, unit, depth_cm, sensor, _ = meaning(key)
@@ -140,6 +156,8 @@ def _key(key: str, sentinels: tuple[float, ...]) -> tuple[str, float | None, Con
         return "", None, None, ""
     if name not in UNITS or name == "reflectance":
         return name, None, None, name
+    if unit is None and name == "battery_v":  # as often a percentage
+        return "", None, None, ""
     if unit is None and "soilmoisture" not in key.lower().replace("_", "").replace(" ", ""):
         return name, None, None, "!" + undeclared(key[:60], name)
     convert = Conversion(name, unit, None, sentinels)

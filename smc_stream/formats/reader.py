@@ -178,6 +178,6 @@ def by_depth(found: Found) -> dict[float | None, dict[str, float]]:
 def name(what: str, value: object) -> str:
     """A device's or field's name, which may have been sent as a whole number."""
     text = str(value) if type(value) is int and abs(value) < 2**64 else value
-    if isinstance(text, str) and len(text) <= MAX_NAME and text.encode(errors="ignore").decode() == text:
+    if isinstance(text, str) and len(text) <= MAX_NAME:
         return text
     raise Unusable("bad_name", f"{what} must be text of at most {MAX_NAME} characters, not {quote(value)}")

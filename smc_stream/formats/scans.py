@@ -25,6 +25,8 @@ MAX_SCAN_BYTES = 256 << 20  # as the spectra are columns, the file must fit in m
 
 _AXIS = re.compile(r'\s*"?(wave ?lengths?|wvl|wl|lambda)[ _]?[(\[]?(nm)?[)\]]?"? *([\t;,| ])', re.IGNORECASE)
 _SIG_DATA = re.compile(r'"?data\s*=[\s",;]*', re.IGNORECASE)
+_ROW = re.compile(r'\s*"?\d')
+_UNITS_ROW = re.compile(r'\s*"?[^\d\s:=]{0,8}([\t;,]|$)')
 _SETTING = re.compile(r'"?([A-Za-z ]+?)\s*[:=](.*)')
 _SIG_HEADERS = ["wavelength", "reference radiance", "target radiance", "reflectance %"]
 
@@ -33,8 +35,8 @@ def header_line(lines: list[str]) -> int | None:
     """Where the wavelengths start, if this is such a file."""
     for at, line in enumerate(lines[:HEAD_LINES]):
         if _AXIS.match(line) or _SIG_DATA.fullmatch(line):
-            below = next((row for row in lines[at + 1 : at + 9] if row.strip(' \t,;"')), "")
-            if re.match(r'\s*"?\d', below):
+            below = [row for row in lines[at + 1 : at + 9] if row.strip(' \t,;"')]
+            if any(map(_ROW.match, below[: 1 + bool(below and _UNITS_ROW.match(below[0]))])):
                 return at
     return None
 
@@ -61,20 +63,26 @@ class Scans:
             headers, self.format = _SIG_HEADERS, "SVC"
         if len(headers) > MAX_COLUMNS:
             raise InputError(f"it has more than {MAX_COLUMNS:,} columns")
-        serial = re.search(r"\w*\d{4}\w*", settings.get("instrument", ""))
+        serial = re.search(r"[A-Z]*\d{5,}", settings.get("instrument", ""))
         self.stated = serial[0] if serial else ""
         self.device = file_device(path, farm, self.stated)
         self.time_text = _target_time(settings)
         self.headers, self.chosen = headers, _reflectance_columns(headers, settings)
 
-        body = "\n".join(lines[at + 1 :]).encode()
-        chunk = cells.split(body, at + 2, delimiter, len(headers), [0, *self.chosen], pad=False)
+        start = next(row for row in range(at + 1, len(lines)) if _ROW.match(lines[row]))
+        body = "\n".join(lines[start:]).encode()
+        chunk = cells.split(body, start + 1, delimiter, len(headers), [0, *self.chosen], pad=False)
         for line, problem in chunk.broken.items():
             raise InputError(f"line {line}: {problem}")
+        if not len(chunk):
+            raise InputError("it has no rows of numbers")
         joined = pa.concat_arrays(list(chunk.columns.values()))
         mark = cells.decimal_mark(cells.stripped(joined[: 2 * len(chunk)]), delimiter)
         table = cells.numbers(joined, Conversion("reflectance"), mark).reshape(-1, len(chunk))
         self.wavelengths_nm, table = _one_axis(table[:, ~np.isnan(table).all(axis=0)], self.format)
+        if not (numeric := ~np.isnan(table).all(axis=1)).any():
+            raise InputError("it has wavelengths, but no reflectance")
+        table, self.chosen = table[numeric], np.array(self.chosen)[numeric].tolist()
         listed = farm.devices.get(self.device)
         declared = listed.reflectance_unit if listed else "fraction"
         units = ["%" if "%" in h else "fraction" if "[1" in h else declared for h in headers]

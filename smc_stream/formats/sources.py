@@ -7,9 +7,12 @@ from contextlib import closing, contextmanager
 from functools import partial
 from pathlib import Path
 
+import numpy as np
+
 from smc_stream.config import Farm
 from smc_stream.errors import InputError
 from smc_stream.formats import documents, workbooks
+from smc_stream.formats.checks import Fractions
 from smc_stream.formats.headers import HEAD_LINES
 from smc_stream.formats.layout import NoMeasurements, file_device, find_layout
 from smc_stream.formats.messages import Decoder, Message
@@ -20,6 +23,7 @@ from smc_stream.formats.streams import (
     Blocks,
     blocks,
     check_expansion,
+    check_start,
     first_block,
     open_bytes,
     plain_name,
@@ -31,6 +35,7 @@ from smc_stream.records import Batch
 log = logging.getLogger(__name__)
 
 MAX_WORKBOOK_BYTES = 128 << 20
+_UNITLESS = re.compile(rb'"soil_moisture": ?"?(\d{1,3}(?:\.\d{1,20})?)')
 
 
 class MessageFile:
@@ -38,9 +43,22 @@ class MessageFile:
 
     def __init__(self, path: Path, farm: Farm, time_zone: str | None) -> None:
         self._path, self._farm = path, farm
+        self._fractions = Fractions()
         self.reader = Reader(farm, time_zone, file_device(path, farm))
 
     def messages(self, source: str) -> Iterator[list[Message]]:
+        for messages in self._messages(source):
+            stated = _UNITLESS.findall(b"".join(message.payload for message in messages))
+            self._fractions.add(np.array(stated, float))
+            yield messages
+        declared = any(v.path == "soil_moisture" for p in self._farm.profiles.values() for v in p.values)
+        if self._fractions and not declared:
+            raise InputError(
+                "soil_moisture states no unit, and lies between 0 and 1 as if it were a fraction rather than "
+                "percent; name it moisture_m3_m3 or moisture_pct, or declare its unit in a profile"
+            )
+
+    def _messages(self, source: str) -> Iterator[list[Message]]:
         if self._is_one_message():
             with open_bytes(self._path) as file:
                 payload = file.read(MAX_MESSAGE_BYTES + 1)
@@ -60,7 +78,7 @@ class MessageFile:
 
     def batches(self, source: str) -> Iterator[Batch]:
         for number, messages in enumerate(self.messages(source)):
-            batch = Decoder(self._farm, self.reader).decode(messages).batch
+            batch = Decoder(messages, self._farm, self.reader).decode().batch
             if not number:
                 _refuse_if_hopeless(batch)
             yield batch
@@ -102,6 +120,7 @@ def naming(path: Path) -> Iterator[None]:
 
 def open_source(path: Path, farm: Farm, time_zone: str | None) -> list[Source]:
     """A file's readers: one, or one for each sheet of measurements in a workbook."""
+    check_start(path)
     suffix = plain_name(path).suffix.lower()
     with open_bytes(path) as file:
         start = file.read(4)
@@ -117,7 +136,7 @@ def open_source(path: Path, farm: Farm, time_zone: str | None) -> list[Source]:
 def _open_text(path: Path, blocks: Blocks, farm: Farm, time_zone: str | None) -> Table | Scans:
     with closing(blocks()) as opened:
         head = next(opened, b"")
-    if b"\0" in head[:1000]:
+    if len(re.findall(rb"[\1-\10\16-\32]|\xef\xbf\xbd", head[:1000])) > 100:
         raise InputError("it is not text; export it as CSV, xlsx or, from ASD's ViewSpec, ASCII")
     lines = head.decode().split("\n", HEAD_LINES)[:HEAD_LINES]
     if header_line(lines) is not None:

@@ -32,6 +32,11 @@ class _Gunzip(io.RawIOBase):
         check_expansion(self._inner.tell(), self._file.tell())
         return size
 
+    def probe(self) -> None:
+        """Unpack for as long as the first part could still turn out to be past the limit."""
+        while self._file.tell() * MAX_EXPANSION < 2 * FREE_EXPANSION_BYTES and self.read(1 << 20):
+            pass
+
 
 def check_expansion(expanded_bytes: int, compressed_bytes: int) -> None:
     if expanded_bytes > max(FREE_EXPANSION_BYTES, MAX_EXPANSION * compressed_bytes):
@@ -47,6 +52,15 @@ def open_bytes(path: Path) -> Iterator[io.BufferedReader]:
         raise InputError(f"its compression is damaged or cut short ({error})") from None
     except OSError as error:
         raise InputError(error.strerror or str(error)) from None
+
+
+def check_start(path: Path) -> None:
+    """Refuse at once what parsing would take long to find out, or would get wrong."""
+    if path.exists() and not path.is_file():
+        raise InputError("it is not a regular file, and must be read more than once; save it first")
+    with open_bytes(path) as file:
+        if isinstance(file.raw, _Gunzip):
+            file.raw.probe()
 
 
 def blocks(path: Path, errors: str = "replace") -> Generator[bytes, None, None]:
@@ -79,7 +93,7 @@ def _cut(text: io.TextIOBase, errors: str) -> Iterator[bytes]:
             quotes += line.count('"')
             if len(line) == MAX_MESSAGE_BYTES:
                 raise InputError(f"it has a line of more than {MAX_MESSAGE_BYTES >> 20} MiB")
-        yield "".join(parts).encode(errors=errors)
+        yield "".join(parts).encode(errors=errors).replace(b"\0", b"")  # a power cut leaves NULs on a card
 
 
 def plain_name(path: Path) -> Path:

@@ -228,15 +228,13 @@ def report(result: Survey) -> Iterator[str]:
         for item in sample.items.values():
             yield f"  {item.path:{width}}  {item.how or 'ignored'}{_why(item)}"
     yield ""
+    if result.devices:
+        yield "Records:"
     for device, summary in list(result.devices.items())[:50]:
         kinds = ", ".join(f"{count:,} {kind.name.lower()}" for kind, count in summary.kinds.items())
         depths = ", ".join(f"{depth:g}" for depth in sorted(summary.depths_cm)[:20])
         fields = ", ".join(sorted(summary.fields)[:10])
-        yield (
-            f"{device}: {kinds} records"
-            + (f" at {depths} cm" if depths else "")
-            + f", for the field {fields}"
-        )
+        yield (f"{device}: {kinds}" + (f" at {depths} cm" if depths else "") + f", for the field {fields}")
     if len(result.devices) > 50:
         yield f"and {len(result.devices) - 50:,} more devices"
     if result.span:

@@ -1,5 +1,6 @@
 """Reads a table's column of times."""
 
+import re
 from collections.abc import Callable, Hashable
 from datetime import tzinfo
 from typing import NamedTuple
@@ -14,7 +15,9 @@ from smc_stream.formats.checks import EARLIEST
 from smc_stream.formats.clock import LocalTimes, parse_time, utc_offsets, wall_micros
 from smc_stream.formats.problems import Unusable
 from smc_stream.records import Bools, Ints
-from smc_stream.times import DAY
+from smc_stream.times import DAY, SECOND, to_datetime
+
+_SERIAL = re.compile(r"[345][0-9]{4}([.,][0-9]+)?")
 
 
 class Times(NamedTuple):
@@ -36,6 +39,8 @@ def read_times(column: pa.Array, order: Callable[[list[str]], DateOrder | None])
         return Times(micros[places], ~empty[places] & (zone is None), empty[places], {})
 
     texts = stripped(cells)
+    if all(_SERIAL.fullmatch(text) for text in texts if text):
+        texts = [text and _from_serial(text) for text in texts]
     settled = order(texts)
     micros, local, problems = np.zeros(len(texts), np.int64), np.zeros(len(texts), bool), {}
     for at, text in enumerate(texts):
@@ -48,6 +53,12 @@ def read_times(column: pa.Array, order: Callable[[list[str]], DateOrder | None])
     bad = np.flatnonzero(np.isin(places, list(problems))).tolist()
     empty = np.array([not text for text in texts], bool)
     return Times(micros[places], local[places], empty[places], {row: problems[places[row]] for row in bad})
+
+
+def _from_serial(days: str) -> str:
+    """A spreadsheet's count of days, to the second."""
+    seconds = round((float(days.replace(",", ".")) - 25569) * 86400)
+    return to_datetime(seconds * SECOND).replace(tzinfo=None).isoformat()
 
 
 def localise(

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import tzinfo
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 import pyarrow as pa
@@ -15,7 +16,7 @@ from smc_stream.config.device import MAX_NAME, DateOrder, zone
 from smc_stream.errors import InputError
 from smc_stream.formats import cells
 from smc_stream.formats.cells import Chunk
-from smc_stream.formats.checks import faults, number_parts, sort_into_kinds
+from smc_stream.formats.checks import Fractions, faults, number_parts, sort_into_kinds
 from smc_stream.formats.clock import LocalTimes, date_order, needs_date_order
 from smc_stream.formats.layout import Column, Layout
 from smc_stream.formats.numbers import Conversion
@@ -55,7 +56,7 @@ class Table:
         self._direction = 0
         self._order: DateOrder | None = None
         self._order_sought = False
-        self._fractions: dict[int, Ints] = defaultdict(lambda: np.zeros(2, np.int64))
+        self._fractions: dict[int, Fractions] = defaultdict(Fractions)
 
     def batches(self, source: str) -> Iterator[Batch]:
         """The records, in the order of the rows."""
@@ -72,13 +73,13 @@ class Table:
             [*layout.texts.values(), *(c.place for c in layout.columns), *layout.bands]
         ):
             yield self._read(chunk, default_zone)
-        for place, (fractions, total) in self._fractions.items():
-            if fractions > 0.9 * total and self.percent_cells:
+        for place, fractions in self._fractions.items():
+            if fractions and self.percent_cells:
                 raise InputError(
                     f"the column {quote(layout.headers[place])} lies between 0 and 1, as cells formatted as "
                     "percentages do; give it plain numbers such as 23.5, or the unit (m3/m3) in its header"
                 )
-            if fractions > 0.9 * total:
+            if fractions:
                 raise InputError(
                     f"the column {quote(layout.headers[place])} states no unit, and lies between 0 and 1 "
                     "as if it were a fraction rather than percent; declare the unit by naming it "
@@ -112,8 +113,7 @@ class Table:
             if column.convert.name in VALUES:
                 filled |= ~np.isnan(values)
             if column.assumed_percent or (self.percent_cells and _in_percent(column)):
-                likely = values[(values > 0) & (values <= 100)]
-                self._fractions[column.place] += np.array([np.count_nonzero(likely <= 1), len(likely)])
+                self._fractions[column.place].add(values)
 
         rows = Rows(chunk, numbers, reflectance, {}, {}, filled, ~filled, {})
         for name in layout.texts.keys() & {"device", "field", "group"}:
@@ -146,7 +146,7 @@ class Table:
 
     def _names(self, rows: Rows, what: str) -> Objects:
         found, places = cells.distinct(rows.chunk.columns[self.layout.texts[what]])
-        names = cells.stripped(found)
+        names = [normalize("NFC", name) for name in cells.stripped(found)]
         for at, name in enumerate(names):
             if "\ufffd" in name:
                 raise InputError(f"the {what} {quote(name)} is not in UTF-8; save the file as CSV UTF-8")

@@ -11,6 +11,7 @@ import re
 import subprocess
 import sys
 import zipfile
+from datetime import datetime, timedelta
 
 MAX_MEMORY_BYTES = 1 << 30
 MAX_CELLS = 20_000_000
@@ -51,6 +52,9 @@ def sheets(content: bytes) -> dict[str, str]:
 def _cell(value: object) -> object:
     if isinstance(value, float) and value.is_integer() and abs(value) < 1e18:
         return int(value)
+    if isinstance(value, datetime) and value.year < 9999:  # times that were filled down drift by milliseconds
+        whole = (value + timedelta(milliseconds=20)).replace(microsecond=0)
+        return whole if value - whole <= timedelta(milliseconds=20) else value
     return " ".join(value.split()) if isinstance(value, str) else value
 
 
@@ -68,13 +72,15 @@ def _convert() -> int:
     try:
         workbook = CalamineWorkbook.from_filelike(sys.stdin.buffer)
         for name in workbook.sheet_names:
-            sheet, text = workbook.get_sheet_by_name(name), io.StringIO()
+            sheet, text = workbook.get_sheet_by_name(name, load_merged_cells=False), io.StringIO()
             if (cells := cells + sheet.total_height * sheet.total_width) > MAX_CELLS:
                 return 1
             rows = sheet.iter_rows() if sheet.height else ()
             csv.writer(text, delimiter="\t", lineterminator="\n").writerows(map(_cell, row) for row in rows)
             print(json.dumps([name, text.getvalue()]))
     except CalamineError as error:
+        if "limit exceeded" in str(error):
+            return 1
         print(ascii(str(error)[:200])[1:-1], file=sys.stderr)
         return 2
     return 0
