@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --constraint constraints.txt
 
-.PHONY: demo up down test chaos lint constraints
+.PHONY: demo up down test chaos lint constraints accuracy papers
 
 demo: .venv/installed
 	$(BIN)/smc-stream demo
@@ -43,3 +43,11 @@ $(BIN)/uv:
 .venv/installed-dev: pyproject.toml constraints.txt | $(BIN)/uv
 	$(INSTALL) --editable '.[deep]' --group dev
 	touch $@ .venv/installed
+
+DATA ?= $(or $(SMC_DATA_DIR),../shared/data)
+
+accuracy: .venv/installed-dev
+	$(BIN)/pytest --quiet --capture no tests/training/accuracy.py
+
+papers: .venv/installed-dev
+	$(BIN)/smc-stream papers $(DATA)/spectra/karly.csv $(DATA)/spectra/lab_soils.csv.gz --out .cache/papers

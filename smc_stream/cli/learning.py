@@ -214,8 +214,10 @@ def _kind(model: str, preset: str) -> Any:
 def _read(file: Path, config: Path | None, time_zone: str | None) -> Any:
     from smc_stream.config import load_farm
     from smc_stream.formats import read_spectra
+    from smc_stream.training.prediction import screened
 
-    return read_spectra(file, load_farm(config), time_zone)
+    farm = load_farm(config)
+    return screened(read_spectra(file, farm, time_zone), farm)
 
 
 @contextmanager

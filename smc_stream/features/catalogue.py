@@ -10,6 +10,7 @@ from sklearn.linear_model import Ridge
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from smc_stream.features.components import PrincipalComponents, Standardise
+from smc_stream.features.folds import assign_folds, splits
 from smc_stream.features.fourier import WeightedFourier
 from smc_stream.features.selection import correlation_clusters
 from smc_stream.features.statistics import evaluate
@@ -26,6 +27,7 @@ INDICES = (
     ("ratio indices", "MSI", "ratio", (1600, 820)),  # Hunt and Rock 1989
     ("ratio indices", "water band index", "ratio", (900, 970)),  # Peñuelas et al. 1993
 )
+SUPERVISED = ("canonical variates", "regression weights")
 SEGMENTS, POINTS, COMPONENTS = 4, 16, 12
 
 
@@ -71,6 +73,21 @@ class SpectralFeatures(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     def transform(self, X: Any) -> Floats:
         check_is_fitted(self)
         return evaluate(validate_data(self, X, dtype=float, reset=False), *self.recipe())
+
+    def transform_held_out(self, X: Floats, y: Floats) -> Floats:
+        """The training rows' features, those that use labels refitted without each block of rows in turn.
+
+        Select on this: in `transform`, such features have seen the answers and would crowd out the rest.
+        """
+        table = self.transform(X)
+        fitted, names = table.copy(), self.get_feature_names_out().tolist()
+        for train, test in splits(assign_folds(len(y), times=range(len(y)))):
+            part = SpectralFeatures(self.wavelengths_nm, SUPERVISED).fit(X[train], y[train])
+            for name, column in zip(part.get_feature_names_out(), part.transform(X).T, strict=True):
+                if name in names:  # a canonical variate's sign is arbitrary
+                    k = names.index(name)
+                    table[test, k] = column[test] * np.sign(column @ fitted[:, k])
+        return table
 
     def get_feature_names_out(self, input_features: Any = None) -> Any:
         check_is_fitted(self)

@@ -16,7 +16,7 @@ from smc_stream.features.swarms import grey_wolf, spider_wasp
 from smc_stream.records import Bools, Floats, Ints
 
 RIDGE = 0.01  # for each row
-PRICE = 0.005  # of a feature, as a share of the error
+PRICE = 0.001  # of a feature, as a share of the error
 
 
 def correlation_clusters(scaled: Floats, *, within: float = 0.0, count: int | None = None) -> Ints:
@@ -44,7 +44,7 @@ class HCSWO(SelectorMixin, BaseEstimator):  # type: ignore[misc]
     def __init__(
         self,
         max_features: int = 24,
-        alike: float = 0.05,
+        alike: float = 0.02,
         search: Literal["spider wasp", "grey wolf"] = "spider wasp",
         agents: int = 20,
         rounds: int = 50,

@@ -40,7 +40,9 @@ class SpectralRBFN(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         nm = None if self.wavelengths_nm is None else np.asarray(self.wavelengths_nm) @ bins
         self.features_ = SpectralFeatures(nm).fit(X @ bins, y)
         self.selector_ = HCSWO(self.max_features, random_state=self.random_state)
-        selected = self.selector_.fit(self.features_.transform(X @ bins), y).get_support(indices=True)
+        selected = self.selector_.fit(self.features_.transform_held_out(X @ bins, y), y).get_support(
+            indices=True
+        )
         self.names_ = self.features_.get_feature_names_out()[selected].tolist()
         self.extract_: Step = Features(*self.features_.recipe(selected))
         if X.shape[1] > MAX_BANDS:

@@ -1,4 +1,3 @@
-
 from smc_stream.config import parse_farm
 from smc_stream.hosts.kafka import repair
 from tests.system.farms import SERVICES, reading, send

@@ -92,7 +92,7 @@ class ModelFile(msgspec.Struct, frozen=True, eq=False, dict=True, tag_field="kin
             arrays[name := hashlib.sha256(content).hexdigest()] = content
             return _Array(name, array.dtype.str, array.shape)
 
-        model = msgspec.Raw(msgspec.json.encode(self, enc_hook=store, order="deterministic"))
+        model = msgspec.Raw(msgspec.json.encode(self, enc_hook=store))
         return {_MANIFEST: msgspec.json.encode(_Manifest(MODEL_FORMAT, model)), **arrays}
 
     @classmethod

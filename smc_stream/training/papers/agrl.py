@@ -3,6 +3,7 @@
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -63,6 +64,10 @@ def _nearest(X: Floats, centres: Floats) -> Ints:
     return np.array([np.nansum(np.square(centres - row), axis=1).argmin() for row in X])
 
 
+def _nearest_centre(X: Floats, centres: Floats) -> Floats:
+    return centres[_nearest(X, centres)]
+
+
 def gap_filling(data: Examples) -> Iterator[Row]:
     """MAE in reflectance, with 20% of the held-out bands missing here and there, or a run of 25."""
     seen, true = (data.X[rows] for rows in next(iter(_protocols(data).values()))[0])
@@ -72,12 +77,13 @@ def gap_filling(data: Examples) -> Iterator[Row]:
         "MAE, scattered": rng.random(true.shape) < 0.2,
         "MAE, run": (start <= bands) & (bands < start + 25),
     }
+    count = min(FILL_CLUSTERS, len(seen) // 2)
     fillers = {
-        "AdaK-MCC": AdaKMCC(FILL_CLUSTERS).fit(seen).transform,
+        "AdaK-MCC": AdaKMCC(count).fit(seen).transform,
         "kNN": KNNImputer().fit(seen).transform,
     }
     for name, cluster in _CENTRES.items():
-        fillers[name] = lambda X, centres=cluster(seen, FILL_CLUSTERS): centres[_nearest(X, centres)]  # noqa: B008
+        fillers[name] = partial(_nearest_centre, centres=cluster(seen, count))
     for name, fill in fillers.items():
         errors = {
             kind: np.abs(fill(np.where(gap, np.nan, true)) - true)[gap].mean() for kind, gap in gaps.items()
@@ -131,10 +137,13 @@ def selection(data: Examples) -> Iterator[Row]:
         runs = defaultdict(list)
         for train, test in splits:
             features = SpectralFeatures(data.bands.centres_nm).fit(data.X[train], data.y[train])
-            table = features.transform(data.X)
+            table, held_out = (
+                features.transform(data.X),
+                features.transform_held_out(data.X[train], data.y[train]),
+            )
             for name, search in searches.items():
                 start = time.process_time()
-                kept = search.fit(table[train], data.y[train]).get_support()
+                kept = search.fit(held_out, data.y[train]).get_support()
                 seconds = time.process_time() - start
                 network = AGRLRBFN(features.groups_[kept]).fit(table[train][:, kept], data.y[train])
                 runs[name].append((kept.sum(), seconds, network.predict(table[test][:, kept]) - data.y[test]))

@@ -1,0 +1,36 @@
+"""The part of the accuracy protocols that is quick enough for every run. accuracy.py has the whole."""
+
+import numpy as np
+from sklearn.model_selection import GroupKFold, LeaveOneGroupOut, train_test_split
+
+from smc_stream.formats import read_spectra
+from smc_stream.times import DAY
+from smc_stream.training.metrics import coverage, rmse
+from tests.training.accuracy import held_out
+
+
+def test_karly_shuffled(data_dir):
+    table = read_spectra(data_dir / "spectra/karly.csv")
+    # The hardest of the five seeds, and the first.
+    splits = [train_test_split(np.arange(len(table)), test_size=0.2, random_state=seed) for seed in (3, 0)]
+    assert np.mean([rmse(*rows[:2]) for _, rows in held_out(table, splits, guided=False)]) <= 0.52
+
+
+def test_karly_unseen_day(data_dir):
+    table = read_spectra(data_dir / "spectra/karly.csv")
+    splits = LeaveOneGroupOut().split(table.labels, groups=table.time // DAY)
+    measured, value, *_, unfamiliar = np.hstack([rows for _, rows in held_out(table, splits, guided=False)])
+    assert rmse(measured, value) <= 2.0
+    assert unfamiliar.mean() < 0.25
+
+
+def test_a_fold_of_lab_soils_and_another_laboratory(data_dir):
+    table, other = (read_spectra(data_dir / f"spectra/{name}.csv.gz") for name in ("lab_soils", "other_lab"))
+    middling = list(GroupKFold(5).split(table.labels, groups=table.group))[2]
+    ((model, (measured, value, low, high, unfamiliar)),) = held_out(table, [middling], guided=True)
+    assert rmse(measured, value) <= 6.3
+    assert 0.85 <= coverage(measured, low, high) <= 0.95
+    assert unfamiliar.mean() < 0.1
+    there = model.estimate(other.wavelengths_nm, other.reflectance)
+    assert np.mean(there.high - there.low) > 1.3 * np.mean(high - low)
+    assert coverage(other.labels, there.low, there.high) > 0.8
