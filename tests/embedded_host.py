@@ -72,15 +72,21 @@ def write_lines(path, records):
     return path
 
 
-def rows(data, kind, **filters):
+def exported(data, kind, **filters):
     export(data, kind, out := io.StringIO(), **filters)
-    return list(csv.DictReader(io.StringIO(out.getvalue(), newline="")))
+    return out.getvalue()
+
+
+def rows(data, kind, **filters):
+    return list(csv.DictReader(io.StringIO(exported(data, kind, **filters), newline="")))
 
 
 def differences(data, expected, **filters):
     """The exported rows that `data` lacks, and those that it has wrong or in excess. Rejects aside."""
     lost, wrong = [], []
     for kind in KINDS.keys() - {"rejects"}:
+        if exported(data, kind, **filters) == exported(expected, kind, **filters):
+            continue
         key = ("time", *KINDS[kind].tags)
         found, wanted = (
             {tuple(map(row.get, key)): row for row in rows(folder, kind, **filters)}

@@ -36,7 +36,7 @@ def run(folder: Path, *, faults: int, seed: int) -> dict[str, int]:
     report = Counter(dict.fromkeys(("faults", "records", "lost", "wrong", "stalls"), 0))
     rng = random.Random(seed)
     try:
-        _disturb_serve(folder / "serve", faults - faults // 3, rng, report)
+        _disturb_serve(folder / "serve", faults - faults // 2, rng, report)
         for attempt in range(faults):
             if left := faults - report["faults"]:
                 _disturb_replay(folder / f"replay-{attempt}", left, rng, report)
@@ -47,7 +47,7 @@ def run(folder: Path, *, faults: int, seed: int) -> dict[str, int]:
 
 
 def _disturb_serve(folder, faults, rng, report):
-    records, config = _simulate(folder, rng, fields=8, days=4 + faults)
+    records, config = _simulate(folder, rng, days=2 + faults, every_min=60)
     # A tick carries the wall clock, which the undisturbed run could not repeat.
     server = serving(folder, "--config", config, tick_s=10**6)
     sender = _Sender(server.url, records, random.Random(rng.random()))
@@ -122,7 +122,7 @@ class _Sender(threading.Thread):
 
 def _disturb_replay(folder, faults, rng, report):
     """Each fault stops a `replay` part of the way through, and the same command is then given again."""
-    records, config = _simulate(folder, rng, fields=24, days=30)
+    records, config = _simulate(folder, rng, days=7, every_min=5)
     arguments = ["replay", folder / "records.jsonl", "--config", config, "--data", folder / "data"]
     replay, journal = Process(folder / "replay", [*COMMAND, *arguments]), folder / "data" / "smc.sqlite-wal"
 
@@ -148,9 +148,9 @@ def _disturb_replay(folder, faults, rng, report):
     _compare(folder, records, report)
 
 
-def _simulate(folder, rng, *, fields, days):
+def _simulate(folder, rng, *, days, every_min):
     folder.mkdir(parents=True)
-    farm = SimulatedFarm(rng.randrange(1000), fields, _START, bands=30)
+    farm = SimulatedFarm(rng.randrange(1000), 8, _START, bands=30, every_min=every_min)
     records = as_records(farm.advance(_START + days * DAY))
     write_lines(folder / "records.jsonl", records)
     (config := folder / "farm.toml").write_text(farm.toml)

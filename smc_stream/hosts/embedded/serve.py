@@ -6,8 +6,6 @@ from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
 from functools import partial
 
-import numpy as np
-
 from smc_stream import times, web
 from smc_stream.hosts import settings
 from smc_stream.hosts.embedded import requests
@@ -19,7 +17,7 @@ from smc_stream.hosts.inputs.mqtt import Broker
 from smc_stream.hosts.inputs.store import StoreError
 from smc_stream.hosts.service import Service
 from smc_stream.pipeline.step import Pipeline
-from smc_stream.records import MOISTURE, RAIN, Batch, Kind
+from smc_stream.records import Batch
 from smc_stream.sinks.notifications import Receiver, deliver
 
 log = logging.getLogger(__name__)
@@ -36,7 +34,7 @@ def serve(
 ) -> None:
     """Run until stopped. `simulation` gives a made-up farm's records up to a time."""
     tick_s = settings.number("TICK_S", 60)
-    _compile()
+    Pipeline.warm_up()  # before anybody waits for an answer: webhooks give up after seconds
     with Service("serve") as service:
         if not receivers and not simulation:
             log.info(
@@ -83,23 +81,3 @@ def _keep_time(
 def _notify(engine: Engine, service: Service, receiver: Receiver) -> None:
     with closing(SqliteOutbox(engine.folder.database, receiver.name, service.stopping)) as outbox:
         deliver(outbox, receiver, service.stopping)
-
-
-def _compile() -> None:
-    """Have the kernels ready before anybody waits for an answer: webhooks give up after seconds."""
-    size = 24 * 3
-    batch = Batch.of(
-        size,
-        kind=np.resize([Kind.SOIL, Kind.WEATHER, Kind.SPECTRUM], size),
-        time=times.now() + np.arange(size) * times.HOUR,
-        field="field",
-        device="device",
-    )
-    soil, weather, spectra = (batch.kind == kind for kind in (Kind.SOIL, Kind.WEATHER, Kind.SPECTRUM))
-    batch.values[~weather, MOISTURE], batch.values[weather, RAIN], batch.depth_cm[soil] = 20, 0, 5
-    for row in np.flatnonzero(spectra):
-        batch.reflectance[row] = np.linspace(0.1, 0.3, 50, dtype="<f4").tobytes()
-        batch.wavelengths_nm[row] = np.linspace(450, 950, 50).tobytes()
-    pipeline = Pipeline()
-    pipeline.step(batch)
-    pipeline.step(Batch.tick(int(batch.time[-1])))

@@ -17,7 +17,7 @@ def test_rows_come_by_field_and_time_with_plain_times_and_booleans(farm):
     order = [(row["field"], row["time"]) for row in readings]
     assert order == sorted(order)
     assert min(row["time"] for row in readings) == "2024-05-07T00:00:00Z"
-    assert "false" in {row["filled"] for row in readings} <= {"true", "false"}
+    assert {row["filled"] for row in readings} == {"true", "false"}
 
 
 def test_filters_include_since_and_leave_out_until(farm):

@@ -76,7 +76,7 @@ def test_recompute_after_late_history_equals_a_clean_run_and_goes_on_like_one(fa
         return run("replay", file, "--config", farm.config, "--data", tmp_path)
 
     replay(9, 10)
-    replay(7, 8)
+    assert "smc-stream recompute" in replay(7, 8)
     field, other = farm.fields[:2]
     before = rows(tmp_path, "readings", field=other)
     run("recompute", field, "--data", tmp_path)

@@ -64,4 +64,4 @@ def test_a_second_writer_is_told_why_it_cannot_start(farm, tmp_path):
 
 def test_karly_is_taken_as_it_is(data_dir, tmp_path):
     run("replay", data_dir / "spectra" / "karly.csv", "--time-zone", "Europe/Berlin", "--data", tmp_path)
-    assert len(rows(tmp_path, "readings")) == 679
+    assert len(rows(tmp_path, "estimates")) == 679
