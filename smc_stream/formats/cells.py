@@ -59,7 +59,7 @@ def _reader(lines: Iterable[str], delimiter: str, *, strict: bool) -> Iterator[l
 def split(text: bytes, first_line: int, delimiter: str, width: int, wanted: list[int], *, pad: bool) -> Chunk:
     """Cut a block into the wanted columns. With `pad`, a row may leave out its last cells."""
     count = text.count(b"\n") + (not text.endswith(b"\n"))
-    if delimiter != " " and not text.startswith(b"#") and not (b"#" in text and b"\n#" in text):
+    if delimiter != " ":
         names = [str(index) for index in wanted]
         try:
             table = pyarrow.csv.read_csv(
@@ -92,6 +92,8 @@ def _split_untidy(
     lines = text.decode().split("\n")
     rows, numbers, broken = [], [], {}
     for at, cells in _rows(lines, delimiter):
+        if lines[at].startswith("#") and len(cells or ()) != width:
+            continue  # a comment, and not a row whose first cell starts so
         if cells is None:
             broken[first_line + at] = Unusable("bad_row", "the row has a quotation mark that is not closed")
         elif not "".join(cells).strip():
@@ -111,9 +113,7 @@ def _rows(lines: list[str], delimiter: str) -> Iterator[tuple[int, list[str] | N
     at = 0
     while at < len(lines):
         line, length = lines[at], 1
-        if line.startswith("#") and not line.startswith("#N/A") and not line[1:2].isdigit():
-            pass
-        elif '"' not in line:
+        if '"' not in line:
             yield at, line.split(delimiter if delimiter != " " else None) if line else []
         elif line.count('"') % 2 == 0 or not re.search(rf'(^|{re.escape(delimiter)}) *"', line):
             yield at, split_line(line, delimiter) or None

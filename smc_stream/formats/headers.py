@@ -100,6 +100,13 @@ def _likeliest(lines: list[str], profile: Profile | None) -> tuple[int, str, lis
     return best
 
 
+def is_header(cells: list[str]) -> bool:
+    return not any(re.match(r"\d+[-/.:]\d+[-/.:]", cell) for cell in cells[:20]) and _likeness(cells, {}) >= (
+        True,
+        2,
+    )
+
+
 def _likeness(cells: list[str], declared: dict[str, str]) -> tuple[bool, int]:
     """Whether cells can only be a header, and how many of them are names that we know."""
     words = [cell for cell in cells if cell and not _NUMERIC.fullmatch(cell)][:300]

@@ -18,6 +18,7 @@ from smc_stream.formats import cells
 from smc_stream.formats.cells import Chunk
 from smc_stream.formats.checks import Fractions, faults, number_parts, sort_into_kinds
 from smc_stream.formats.clock import LocalTimes, date_order, needs_date_order
+from smc_stream.formats.headers import is_header
 from smc_stream.formats.layout import Column, Layout
 from smc_stream.formats.numbers import Conversion
 from smc_stream.formats.problems import FATAL, Unusable, quote
@@ -125,11 +126,7 @@ class Table:
         for name, times in rows.times.items():
             if times.local.any():
                 self._localise(rows, name, default_zone)
-        first = min(chunk.columns)
-        again = pc.equal(chunk.columns[first], layout.headers[first]).fill_null(False)
-        for row in np.flatnonzero(again.to_numpy(zero_copy_only=False)).tolist():
-            if self._is_header(chunk.original(chunk.lines[row])):
-                rows.blank[row], rows.filled[row] = True, False
+        self._skip_headers(rows)
         for times in rows.times.values():
             rows.problems |= {row: problem for row, problem in times.problems.items() if not rows.blank[row]}
         for row, problem in rows.problems.items():
@@ -137,12 +134,21 @@ class Table:
                 raise Unusable(problem.cause, f"line {chunk.lines[row]}: {problem}")
         return rows
 
-    def _is_header(self, line: bytes) -> bool:
-        headers = self.layout.headers
-        again = cells.split_line(line.decode(), self.layout.delimiter)[: len(headers)]
-        if again != headers and sorted(again) == sorted(headers):
-            raise InputError("its header comes again with the columns in another order; split it there")
-        return again == headers
+    def _skip_headers(self, rows: Rows) -> None:
+        """Files that were joined repeat their header. If it differs, the rows below mean something else."""
+        chunk, headers = rows.chunk, self.layout.headers
+        first = min(chunk.columns)
+        again = pc.equal(chunk.columns[first], headers[first]).fill_null(False).to_numpy(zero_copy_only=False)
+        suspects = {*np.flatnonzero(again).tolist(), *(r for t in rows.times.values() for r in t.problems)}
+        verdicts: dict[bytes, bool] = {}
+        for line, row in [*((chunk.lines[row], row) for row in suspects), *((n, None) for n in chunk.broken)]:
+            if (text := chunk.original(line)) not in verdicts:
+                found = cells.split_line(text.decode(), self.layout.delimiter)
+                verdicts[text] = found[: len(headers)] == headers
+                if not verdicts[text] and is_header(found):
+                    raise InputError(f"line {line} is a header with other columns; split the file there")
+            if verdicts[text] and row is not None:
+                rows.blank[row], rows.filled[row] = True, False
 
     def _names(self, rows: Rows, what: str) -> Objects:
         found, places = cells.distinct(rows.chunk.columns[self.layout.texts[what]])

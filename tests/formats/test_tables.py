@@ -111,6 +111,7 @@ def test_a_file_as_people_save_it_gives_the_clean_result(save, variant):
         (f"time\tsolar_w_m2\n{NOON}\t1,013\n", "decimal comma or a thousands separator"),
         (f'time,moisture_pct,reflectance\n{NOON},20,"[0.1, 0.2]"\n', "give each band its own"),
         (json.dumps(record(soil_moisture=0.25)) + "\n", "states no unit"),
+        (f"time,moisture_pct\n{NOON},20\ntime,rain_mm\n{NOON},2\n", "line 3 is a header with other columns"),
         ("device,moisture_pct\nprobe,20\n", "no time column"),
         (f"Zeit;Feuchte\n{NOON};20\n", "no column is a measurement.*'Feuchte'"),
         (f"time,device,rain_mm\n{NOON},Süd,1\n".encode("cp1252"), "UTF-8"),
@@ -215,6 +216,10 @@ def test_a_profile_names_columns(save):
     batch = read(save(f"Zeit;Feuchte\n{NOON};0,25\n{NOON};-1\n"), farm=farm)
     assert (values(batch), depths(batch)) == ([{"moisture_pct": 25}, {"moisture_pct": FAILED}], [10, 10])
     assert set(batch.device) == {"plot"}
+
+
+def test_a_name_may_start_like_a_comment(save):
+    assert read(save(f"device,time,rain_mm\n# moved\n#a,{NOON},1\n")).device.tolist() == ["#a"]
 
 
 def test_ignored_columns_are_named(save, caplog):
