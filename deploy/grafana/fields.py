@@ -49,7 +49,7 @@ def open_alerts(title, where):
         title,
         "However old they are: only a resolution closes an alert.",
         f"SELECT state, message FROM alerts WHERE {where} GROUP BY * {NEWEST}",
-        FIELD | {"kind": ("Alert", TEXT), "message": ("Message", TEXT), "Time": ("Raised", AGO)},
+        FIELD | {"kind": ("Alert", TEXT), "message": ("Message when raised", TEXT), "Time": ("Raised", AGO)},
         rows_where("state", "firing"),
         sort_by("kind"),
     )
@@ -141,11 +141,9 @@ def field():
         InfluxQL(
             f"""SELECT sum(irrigation_mm) FROM readings
                 WHERE {THIS_FIELD} AND (excluded = false OR flags !~ /irrigation_mm/) {daily}""",
-            "Irrigation, logged",
+            "Irrigation",
         ),
-        InfluxQL(
-            f"SELECT last(detected_24h_mm) FROM advice WHERE {THIS_FIELD} {daily}", "Irrigation, detected"
-        ),
+        InfluxQL(f"SELECT last(detected_24h_mm) FROM advice WHERE {THIS_FIELD} {daily}", "Unlogged water"),
     )
     water.draw_style(styles.GraphDrawStyle.BARS).bar_alignment(styles.BarAlignment.AFTER).fill_opacity(70)
     water.stacking(common.StackingConfig().mode(styles.StackingMode.NORMAL).group("A"))

@@ -47,7 +47,9 @@ class Probes:
         values[self._fault == "battery", BATTERY] = np.interp(days_left, (0, 8, 30), (2.6, 3.3, 3.6)).round(2)
         if days_left < 2:
             values[np.ix_(self._fault == "dead", [MOISTURE, EC])] = 0
-        self._steps_offline = np.where(outage < _OUTAGE, 2, self._steps_offline - 1)
+        # Two readings are lost at a time: a gap to fill, but too short to count as silence.
+        starting = (outage < _OUTAGE) & (self._steps_offline <= 0)
+        self._steps_offline = np.where(starting, 2, self._steps_offline - 1)
         return batch.take((self._steps_offline <= 0) & ~((self._fault == "silent") & (days_left < 1.5)))
 
 

@@ -47,7 +47,7 @@ class Soil:
         depletion_mm = LAYERS * self._capacity_mm - self._water_mm.sum(axis=1)
         # The frugal grower gives only enough to end HISTORY about two days from the refill point.
         frugal = self._grower == "frugal"
-        leave_mm = frugal * np.maximum(self._allowed_mm - use_mm * (2 + max(days_left, 0)), 0)
+        leave_mm = frugal * np.maximum(self._allowed_mm - use_mm * (1.8 + max(days_left, 0)), 0)
         limit_mm = np.maximum(self._allowed_mm - np.where(frugal, 2, 6) * use_mm, 0.3 * self._allowed_mm)
         limit_mm = np.where(leave_mm > 0, leave_mm + 0.7 * use_mm, limit_mm)
         present = (self._grower != "absent") | (days_left > _ABSENT_DAYS)

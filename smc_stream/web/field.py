@@ -2,6 +2,7 @@
 
 from itertools import groupby
 from operator import itemgetter
+from typing import cast
 
 from smc_stream.times import DAY, HOUR
 from smc_stream.web.overview import standing
@@ -14,22 +15,20 @@ _SERIES = "device, depth_cm"
 
 
 def field(store: Store, now: int, name: str, days: float, end: int | None, utc_offset: int) -> Row | None:
-    """The window ends at `end`, or else at the field's newest data. Days start at the viewer's midnight."""
+    """The window starts at a reading, and ends at `end` or the newest one. Days are the viewer's."""
     last = store.last("readings", name)
     if last is None:
         return None
     newest = last["time"]
-    oldest = store.rows("SELECT min(time) AS time FROM readings WHERE field = ?", name)[0]["time"]
-    end = newest if end is None else min(max(end, oldest), newest)
-    start = max(end - round(days * DAY), min(oldest, end - HOUR))
+    end = newest if end is None else min(end, newest)
+    start = min(_next_reading(store, name, end - round(days * DAY)) or newest, end - HOUR)
     window = (name, start, end, (end - start) // _POINTS + 1)
     earlier = store.last("readings", name, until=start - 1)
-    later = store.rows("SELECT min(time) AS time FROM readings WHERE field = ? AND time > ?", name, end)
     return standing(store, name, newest, now) | {
         "start": start,
         "end": end,
         "earlier": earlier and earlier["time"],
-        "later": later[0]["time"],
+        "later": _next_reading(store, name, end + 1),
         "root_zone": store.rows(
             f"""SELECT avg(time) AS time, avg(root_zone_pct) AS pct FROM advice
                 WHERE {_WINDOW} AND root_zone_pct NOT NULL GROUP BY time / ?4""",
@@ -48,6 +47,11 @@ def field(store: Store, now: int, name: str, days: float, end: int | None, utc_o
             *(name, _LAST_ALERTS),
         ),
     }
+
+
+def _next_reading(store: Store, name: str, time: int) -> int | None:
+    (row,) = store.rows("SELECT min(time) AS time FROM readings WHERE field = ? AND time >= ?", name, time)
+    return cast(int | None, row["time"])
 
 
 def _probes(store: Store, window: tuple[object, ...]) -> list[Row]:

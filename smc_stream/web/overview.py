@@ -35,17 +35,26 @@ def standing(store: Store, name: str, newest: int, now: int) -> Row:
     else:
         raised = (_STATUS_OF_ALERT[alert["kind"]] for alert in alerts if alert["kind"] in _STATUS_OF_ALERT)
         status, as_of = next(raised, "no_advice"), newest
+    last_status = status
+    if now - as_of > CURRENT_FOR and status != "no_advice":
+        status = "frozen" if _is_frozen(store, name, now) else "stale"
     hours = advice["hours_to_refill"] if advice else None
     return {
         "name": name,
-        "status": "stale" if now - as_of > CURRENT_FOR and status != "no_advice" else status,
-        "last_status": status,
+        "status": status,
+        "last_status": last_status,
         "as_of": as_of,
         "refill_at": as_of + round(hours * HOUR) if hours is not None and math.isfinite(hours) else None,
         "advice": advice,
         "estimate": store.last("estimates", name),
         "alerts": alerts,
     }
+
+
+def _is_frozen(store: Store, name: str, now: int) -> bool:
+    """Frozen probes report, but yield no advice."""
+    sql = "SELECT 1 FROM readings WHERE field = ? AND time > ? AND flags LIKE '%moisture_pct:frozen%' LIMIT 1"
+    return bool(store.rows(sql, name, now - CURRENT_FOR))
 
 
 def _urgency(field: Row) -> tuple[float, ...]:

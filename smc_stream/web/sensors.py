@@ -42,9 +42,9 @@ def rejects(store: Store) -> Row:
 def _devices(store: Store, name: str, newest: int) -> list[Row]:
     recent = "FROM readings WHERE field = ? AND time > ?"
     devices = store.rows(
-        f"""SELECT device, depth_cm, max(iif(filled, NULL, time)) AS last_seen, sum(NOT filled) AS readings,
-                sum(filled) AS filled, sum(excluded AND NOT filled) AS excluded, sum(origin = 'late') AS late,
-                group_concat(nullif(flags, ''), ' ') AS flags
+        f"""SELECT device, depth_cm, max(iif(origin = 'filled', NULL, time)) AS last_seen,
+                sum(origin != 'filled') AS readings, sum(filled) AS filled, sum(excluded) AS excluded,
+                sum(origin = 'late') AS late, group_concat(nullif(flags, ''), ' ') AS flags
             {recent} GROUP BY device, depth_cm ORDER BY depth_cm IS NULL, depth_cm, device""",
         *(name, newest - _SPAN),
     )

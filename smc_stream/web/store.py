@@ -30,8 +30,8 @@ class Store:
             """)
         )
 
-    def last(self, kind: str, field: str, *, until: int = END_OF_TIME, where: str = "true") -> Row | None:
-        sql = f"SELECT * FROM {kind} WHERE field = ? AND time <= ? AND {where} ORDER BY time DESC LIMIT 1"
+    def last(self, kind: str, field: str, *, until: int = END_OF_TIME) -> Row | None:
+        sql = f"SELECT * FROM {kind} WHERE field = ? AND time <= ? ORDER BY time DESC LIMIT 1"
         return next(iter(self.rows(sql, field, until)), None)
 
     def latest(self, kind: str, field: str, *, by: str, within: int) -> list[Row]:

@@ -11,7 +11,11 @@ import pytest
 from aiohttp import web
 from playwright.sync_api import expect, sync_playwright
 
+from smc_stream import times
+from smc_stream.formats import route
+from smc_stream.pipeline import Pipeline
 from smc_stream.results import BOOL, KINDS, NAME, TEXT, Results
+from smc_stream.simulator import HISTORY, SimulatedFarm
 from smc_stream.sinks import sqlite
 from smc_stream.web import routes
 
@@ -71,6 +75,25 @@ def serving(folder, simulated=False):
 def site(tmp_path):
     with serving(tmp_path) as site:
         yield site
+
+
+@pytest.fixture(scope="module")
+def simulated_site(tmp_path_factory):
+    """The simulated farm, as the pipeline leaves it."""
+    end = 20_600 * times.DAY + 9 * times.HOUR
+    simulated = SimulatedFarm(0, 8, end - HISTORY)
+    batch = route(simulated.advance(end), simulated.farm)
+    batch.setups = {name: simulated.farm.setup(name) for name in simulated.farm.fields}
+    with serving(tmp_path_factory.mktemp("demo"), simulated=True) as site:
+        site.write(Pipeline().step(batch))
+        yield site, end
+
+
+@pytest.fixture
+def demo(simulated_site, monkeypatch):
+    site, end = simulated_site
+    monkeypatch.setattr(times, "now", lambda: end)
+    return site
 
 
 @pytest.fixture(scope="module")

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from playwright.sync_api import expect
 
@@ -6,6 +8,36 @@ from smc_stream.times import DAY, HOUR, now
 pytestmark = pytest.mark.xdist_group("browser")
 
 AWKWARD = """<b id="made">O'Neil's "A" & B/2 #1?x=%20+ü</b>"""
+
+
+def test_the_demo_has_something_to_show(demo, page):
+    page.goto(demo.url)
+    expect(page.locator("header")).to_contain_text("Simulated farm")
+    expect(page.locator(".fields h2").first).to_have_text("Sandy Rise")
+    expect(page.locator(".fields > li").first).to_contain_text(re.compile(r"Apply \d+ mm"))
+    expect(page.locator("main")).to_contain_text("3 sensor problems")
+    page.get_by_role("link", name="Mill Meadow").press("Enter")
+    expect(page.locator("h1")).to_have_text("Mill Meadow Water soon")
+    for marks, charts in {"band.expected": 3, "band.no_rain": 3, "band.enough": 1, "dots.label": 1}.items():
+        expect(page.locator(f"g.{marks}")).to_have_count(charts)
+    expect(page.get_by_role("group", name="Moisture by depth").locator("circle")).to_have_count(3)
+    expect(page.locator("g.irrigation_mm rect").first).to_be_visible()
+    page.get_by_text("Models").click()
+    expect(page.get_by_label("Forecasts by days ahead").locator("tbody tr")).to_have_count(7)
+
+
+@pytest.mark.parametrize(
+    "address", ["farm", "sensors", "models", "field?name=River+Flat", "field?name=Trial+Plot&days=1"]
+)
+def test_every_page_fits_a_dark_phone(demo, page, address):
+    page.set_viewport_size({"width": 360, "height": 700})
+    page.emulate_media(color_scheme="dark")
+    page.goto(f"{demo.url}#{address}")
+    page.locator("h1").wait_for()
+    expect(page.locator(".plot > svg:empty")).to_have_count(0)
+    expect(page.locator("body")).to_have_css("background-color", "rgb(20, 23, 26)")
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
+    assert not re.search(r"NaN|undefined|null|Infinity|>false", page.locator("main").inner_html())
 
 
 def test_an_empty_database_says_what_to_do(site, page):
@@ -22,14 +54,14 @@ def test_an_empty_database_says_what_to_do(site, page):
 def test_advice_says_when_and_how_much(site, page):
     site.field("north", now(), status="irrigate", apply_mm=41.7)
     site.field("east", now() - 10 * HOUR, status="soon", hours_to_refill=30.2, outlook_rain_mm=12)
-    site.field("south", now(), status="no_threshold")
+    site.field("south", now(), status="no_threshold", note="Set dry_below_pct.")
     page.goto(site.url)
     expect(page.locator("h1")).to_have_text("1 field needs water now, and 1 soon")
     north, east, south = page.locator(".fields > li").all()
     expect(north).to_contain_text("Apply 42 mm")
     expect(east).to_contain_text("in about 20 hours")
     expect(east).to_contain_text("12 mm of rain")
-    expect(south).to_contain_text("No dry alert can be raised")
+    expect(south).to_contain_text("No threshold in farm.tomlSet dry_below_pct.")
 
 
 @pytest.mark.parametrize("status", ["irrigate", "ok"])
@@ -51,7 +83,7 @@ def test_names_and_messages_stay_text(site, page):
     page.goto(site.url)
     page.get_by_role("link", name=AWKWARD).click()
     expect(page.locator("h1")).to_contain_text(AWKWARD)
-    expect(page.locator(".alerts")).to_contain_text(AWKWARD)
+    expect(page.locator(".summary")).to_contain_text(AWKWARD)
     page.get_by_role("navigation").get_by_text("Sensors").click()
     expect(page.get_by_label("Rejected records")).to_contain_text(AWKWARD)
     expect(page.locator("#made")).to_have_count(0)

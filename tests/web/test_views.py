@@ -30,6 +30,12 @@ def test_fields_are_ranked_by_urgency(site):
     }
 
 
+def test_frozen_probes_explain_why_advice_has_stopped(site):
+    site.field("north", now() - 9 * DAY, status="irrigate")
+    site.put("readings", field="north", time=now(), flags="moisture_pct:frozen")
+    assert site.get("farm")["counts"] == {"frozen": 1}
+
+
 def test_counts_cover_the_fields_that_are_not_listed(site):
     for name in ("North 1", "North 2", "South"):
         site.field(name, now(), status="ok")
@@ -93,7 +99,7 @@ def test_filled_values_do_not_make_a_probe_look_alive(site):
         "readings",
         {"time": LONG_AGO, "battery_v": 3.4},
         {"time": LONG_AGO + HOUR, "battery_v": 655.35, "excluded": True, "flags": "battery_v:sentinel"},
-        {"time": LONG_AGO + 2 * HOUR, "filled": True},
+        {"time": LONG_AGO + 2 * HOUR, "filled": True, "origin": "filled"},
         field="north",
     )
     (device,) = site.get("sensors")["fields"][0]["devices"]

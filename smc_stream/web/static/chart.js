@@ -14,7 +14,7 @@ export function numberAxis(values, label, { least = 0, floor = -Infinity } = {})
   const pad = Math.max(0.06 * (high - low), (least - (high - low)) / 2) || 1;
   const [min, max] = [Math.max(low - pad, floor), high + pad];
   const ticks = (room) => {
-    const rough = (max - min) / Math.max(room / 34, 2);
+    const rough = (max - min) / Math.max(room / 30, 3);
     const step = [1, 2, 5, 10].map((n) => n * 10 ** Math.floor(Math.log10(rough))).find((n) => n >= rough);
     const first = Math.ceil(min / step);
     const values = Array.from({ length: Math.floor(max / step) - first + 1 }, (_, i) => (first + i) * step);

@@ -3,7 +3,7 @@
 import { sparkline } from "./chart.js";
 import { html } from "./dom.js";
 import { alertBadge, fieldLink, heading, more, oldData, statusBadge } from "./parts.js";
-import { ALERT, HOUR, advise, ago, count, isSensorAlert, percent, sentence, share } from "./words.js";
+import { ALERT, DAY, HOUR, advise, ago, count, date, isSensorAlert, percent, share } from "./words.js";
 
 const total = (counts) => counts.reduce((sum, n) => sum + n, 0);
 
@@ -51,23 +51,24 @@ function row(field, now) {
       kinds.length > 0 && html("p", { class: "tags" }, [...new Set(kinds)].map((kind) => {
         const raised = field.alerts.filter((alert) => alert.kind === kind);
         const which = raised.length > 1 ? count(raised.length, "sensor") : raised[0].device;
-        return alertBadge(kind, isSensorAlert(kind) ? `${ALERT[kind]}: ${which}` : `${ALERT[kind]} alert, ${ago(raised[0].since, now)}`);
+        return alertBadge(kind, isSensorAlert(kind) ? `${ALERT[kind]}: ${which}` : `${ALERT[kind]} alert raised ${ago(raised[0].since, now)}`);
       }))),
     gauge(field),
     field.trend.length > 1 && html("div", { class: "trend" },
       sparkline(field.trend.map(({ time, pct }) => ({ x: time, y: pct })), field.advice?.refill_pct),
-      html("small", {}, now - field.as_of > 2 * HOUR ? `Week to ${ago(field.as_of, now)}` : "Last 7 days")));
+      html("small", {}, now - field.as_of > 2 * HOUR ? `To ${now - field.as_of > DAY ? date(field.as_of) : ago(field.as_of, now)}` : "Last 7 days")));
 }
 
 /** The water that roots can reach, from the wilting point to field capacity, with the refill point marked. */
 export function gauge({ advice, estimate, status }) {
   const { root_zone_pct, refill_pct, field_capacity_pct, wilting_point_pct, depletion_fraction } = advice ?? {};
-  const was = status === "stale" ? "was " : "";
+  if (status === "frozen") return html("div", { class: "gauge" });
+  const then = status === "stale" ? " then" : "";
   if (depletion_fraction == null || field_capacity_pct == null || wilting_point_pct == null) {
     const pct = root_zone_pct ?? estimate?.moisture_pct ?? estimate?.moisture_grav_pct;
     return html("div", { class: "gauge" }, pct != null && [
       html("b", {}, percent(pct)),
-      html("small", {}, sentence(`${was}moisture${refill_pct == null ? "" : `; refill at ${percent(refill_pct)}`}`)),
+      html("small", {}, `Moisture${then}${refill_pct == null ? "" : `; refill at ${percent(refill_pct)}`}`),
     ]);
   }
   const along = (pct) => Math.min(Math.max((pct - wilting_point_pct) / (field_capacity_pct - wilting_point_pct), 0), 1);
@@ -75,5 +76,5 @@ export function gauge({ advice, estimate, status }) {
     html("div", { class: "track" },
       html("div", { class: "level", style: { width: share(along(root_zone_pct)) } }),
       html("div", { class: "mark", style: { left: share(along(refill_pct)) } })),
-    html("small", {}, sentence(`${was}${share(along(root_zone_pct))} full; refill at ${share(along(refill_pct))}`)));
+    html("small", {}, `${share(along(root_zone_pct))} full${then}; refill at ${share(along(refill_pct))}`));
 }

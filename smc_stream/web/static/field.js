@@ -3,11 +3,11 @@
 import { chart, legend, numberAxis, timeAxis } from "./chart.js";
 import { address, html } from "./dom.js";
 import { gauge } from "./farm.js";
-import { alertBadge, alertList, card, nothing, statusBadge, table } from "./parts.js";
-import { DAY, HOUR, advise, ago, count, date, mm, moment, percent, place } from "./words.js";
+import { alertBadge, alertList, card, nothing, statusBadge } from "./parts.js";
+import { ALERT, DAY, HOUR, advise, ago, count, date, mm, moment, percent, place } from "./words.js";
 
 const WINDOWS = { Day: 1, Week: 7, "2 weeks": 14, "3 months": 91, Year: 365, All: 36500 };
-const WATER = { rain_mm: "Rain", irrigation_mm: "Irrigation, logged", detected_mm: "Irrigation, detected", outlook_mm: "Rain in the outlook" };
+const WATER = { rain_mm: "Rain", irrigation_mm: "Irrigation", detected_mm: "Unlogged water", outlook_mm: "Rain in the outlook" };
 
 const series = (rows, time = "time") =>
   rows.filter((row) => row.pct != null).map((row) => ({ x: row[time], y: row.pct, low: row.low_pct, high: row.high_pct }));
@@ -38,25 +38,26 @@ export function field(data, query) {
     html("div", { class: "split" }, summary(data), profile(data)),
     windowPicker(data, days),
     charts.length ? charts : nothing("There are no soil readings in this period."),
-    data.history.length > 0 && card("Recent alerts", null, table("Recent alerts", {
-      When: (row) => html("time", {}, moment(row.time)),
-      Alert: (row) => (row.state === "firing" ? alertBadge(row.kind) : html("span", { class: "tag" }, "Cleared")),
-      Message: (row) => row.message,
-    }, data.history)),
+    data.history.length > 0 && card("Recent alerts", null, html("ul", { class: "alerts" }, data.history.map((row) =>
+      html("li", {},
+        row.state === "firing" ? alertBadge(row.kind) : html("span", { class: "tag" }, `${ALERT[row.kind]}: over`),
+        html("small", {}, `${moment(row.time)}. `), row.message)))),
   ];
 }
 
 function summary(data) {
   const [[action, reason], advice] = [advise(data, data.now), data.advice ?? {}];
+  const current = data.status === data.last_status;
   const facts = [
     ["Used since full", advice.depletion_mm, mm],
     ["Rain, 24 h", advice.rain_24h_mm, mm],
-    ["Irrigation, 24 h", advice.detected_24h_mm || advice.irrigation_24h_mm, mm],
+    ["Irrigation, 24 h", advice.irrigation_24h_mm, mm],
+    ["Unlogged, 24 h", advice.detected_24h_mm || null, mm],
     ["Reference ET", advice.et0_mm, (value) => `${value.toFixed(1)} mm a day`],
-  ].filter(([, value]) => value != null && data.status !== "stale");
+  ].filter(([, value]) => value != null && current);
   return html("section", { class: `card summary ${data.status}` },
     html("h2", {}, action),
-    html("p", {}, reason, " ", data.status !== "stale" && html("small", {}, `As of ${ago(data.as_of, data.now)}.`)),
+    html("p", {}, reason, " ", current && html("small", {}, `Judged ${ago(data.as_of, data.now)}.`)),
     gauge(data),
     facts.length > 0 && html("dl", {}, facts.map(([name, value, text]) =>
       html("div", {}, html("dt", {}, name), html("dd", {}, text(value))))),
@@ -110,17 +111,19 @@ function moistureChart(label, height, frame, layers, { end }) {
   return chart({ ...frame, label, height, y, layers: [future, ...placed] });
 }
 
+const across = (frame, known, point) => (known == null ? [] : [frame.x.min, frame.x.max].map((x) => ({ x, ...point })));
+const refillLine = (frame, y) => ({ mark: "line", style: "refill", name: "Refill point", points: across(frame, y, { y }) });
+
 function rootZone(data, frame) {
   const { refill_pct, field_capacity_pct } = data.advice ?? {};
   const [points, water] = [series(data.root_zone), waterLayers(data, frame)];
   const wet = water.some((layer) => layer.points.length);
-  const across = (known, point) => (known == null ? [] : [frame.x.min, frame.x.max].map((x) => ({ x, ...point })));
   const falling = data.refill_at > data.end && frame.x.max > data.end && points.length > 0;
   const due = falling ? [{ x: data.refill_at, y: refill_pct }] : [];
   const layers = [
     { mark: "band", style: "enough", name: "Refill point to field capacity",
-      points: across(refill_pct && field_capacity_pct, { low: refill_pct, high: field_capacity_pct }) },
-    { mark: "line", style: "refill", name: "Refill point", points: across(refill_pct, { y: refill_pct }) },
+      points: across(frame, refill_pct && field_capacity_pct, { low: refill_pct, high: field_capacity_pct }) },
+    refillLine(frame, refill_pct),
     { mark: "line", style: "moisture", name: "Moisture", points, text: withInterval },
     { mark: "line", style: "no_rain", points: due.flatMap((point) => [points.at(-1), point]) },
     { mark: "dots", style: "no_rain", name: "Without rain", points: due, text: () => "reaches the refill point" },
@@ -148,7 +151,7 @@ function waterLayers({ water, outlook, end }, frame) {
 
 function sensorCharts(title, sensors, data, frame, forecasts, layersOf) {
   const drawn = sensors.toSorted((a, b) => a.depth_cm - b.depth_cm)
-    .map((sensor) => ({ sensor, layers: [...fan(pointsOf(forecasts, sensor), sensor), ...layersOf(sensor, data)] }));
+    .map((sensor) => ({ sensor, layers: [...fan(pointsOf(forecasts, sensor), sensor), ...layersOf(sensor, data, frame)] }));
   return drawn.length > 0 && card(title, null,
     legend(drawn.flatMap(({ layers }) => layers)),
     drawn.map(({ sensor, layers }) => [
@@ -168,7 +171,7 @@ function fan(rows, { points }) {
     const origin = series(points).findLast((p) => days.length && p.x <= days[0].time);
     const joined = origin ? [{ ...origin, low: origin.y, high: origin.y }, ...ahead] : ahead;
     return [
-      { mark: "band", style, name: style === "expected" && "90% interval", points: joined.filter((p) => p.low != null), unbroken: true },
+      { mark: "band", style, name: style === "expected" && "90% forecast interval", points: joined.filter((p) => p.low != null), unbroken: true },
       { mark: "line", style, name, points: joined, unbroken: true },
       { mark: "dots", style, name, points: ahead, text: withInterval },
     ];
@@ -187,9 +190,10 @@ function probeLayers({ points }) {
   ];
 }
 
-function estimateLayers(sensor, { labels }) {
+function estimateLayers(sensor, { labels, probes, advice }, frame) {
   const points = series(sensor.points);
   return [
+    refillLine(frame, probes.length || !points.length ? null : advice?.refill_pct),
     { mark: "band", style: "moisture", name: "90% interval", points: points.filter((p) => p.low != null) },
     { mark: "dots", style: "label", name: "Measured", points: series(pointsOf(labels, sensor)), text: withInterval },
     { mark: "line", style: "moisture", name: "Estimate", points, text: withInterval },

@@ -36,7 +36,7 @@ function forecasts({ horizons, forecasts }) {
   const layers = [...line("no_change_mae_pct", "before", "Assuming no change"), ...line("mae_pct", "moisture", "Forecast")];
   const x = { min: 0.7, max: 7.3, ticks: () => horizons.map((row) => [row.horizon_h / 24, ahead(row)]) };
   const y = numberAxis([0, ...layers.flatMap((layer) => layer.points.map((p) => p.y))], String, { floor: 0 });
-  return card("Forecasts", "Skill is how much smaller the mean error is than that of assuming no change.",
+  return card("Forecasts", "Skill is how much smaller the mean error is than that of assuming no change. Outcomes after irrigation are not scored.",
     html("div", { class: "halves" },
       html("div", {}, chart({ label: "Mean error by days ahead", height: 250, x, y, layers, title: (days) => `${count(days, "day")} ahead` }), legend(layers)),
       table("Forecasts by days ahead", { Ahead: ahead, ...SKILL }, horizons)),

@@ -14,7 +14,9 @@ export const alertList = (alerts, now) =>
   alerts.length > 0 &&
   html("ul", { class: "alerts" }, alerts.map((alert) =>
     html("li", {}, alertBadge(alert.kind),
-      html("span", {}, alert.message, " ", html("small", {}, `Since ${ago(alert.since, now)}.`)))));
+      html("small", {}, `Raised ${ago(alert.since, now)}. `),
+      // An alert about the soil quotes the figures of that time, which must not pass for today's advice.
+      isSensorAlert(alert.kind) && alert.message)));
 
 export const card = (title, note, ...content) =>
   html("section", { class: "card" }, html("h2", {}, title), note && html("p", { class: "note" }, note), content);

@@ -1,16 +1,18 @@
 // Sensor health, and what was rejected.
 
 import { html } from "./dom.js";
-import { alertBadge, alertList, card, fieldLink, heading, more, nothing, oldData, table } from "./parts.js";
+import { alertBadge, alertList, card, fieldLink, heading, more, oldData, table } from "./parts.js";
 import { ago, count, number, percent, place } from "./words.js";
 
 export function sensors(data, query) {
+  const { causes } = data.rejects;
   const problems = Object.values(data.alerts).reduce((sum, n) => sum + n, 0);
   const title = data.newest == null ? "No sensor has reported yet" : problems ? count(problems, "sensor problem") : "No sensor problems";
   return [
     oldData(data),
-    heading("sensors", query, data.found, title, "Counts cover the last 7 days of each field's data."),
-    rejects(data.rejects.causes, data.now),
+    heading("sensors", query, data.found, title,
+      `Counts cover the last 7 days of each field's data.${causes.length ? "" : " Nothing has been rejected."}`),
+    causes.length > 0 && rejects(causes, data.now),
     data.fields.map((field) => card(fieldLink(field.name), null, alertList(field.alerts, data.now), devices(field, data.now))),
     more("sensors", query, data.fields.length, data.found),
   ];
@@ -31,7 +33,6 @@ function devices({ name, devices, alerts }, now) {
 }
 
 function rejects(causes, now) {
-  if (!causes.length) return card("Rejected records", null, nothing("Nothing has been rejected."));
   return card("Rejected records",
     ["They are kept. Once the cause is put right, ", html("code", {}, "smc-stream rejects"), " can send them through again."],
     table("Rejected records", {

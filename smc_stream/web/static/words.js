@@ -9,7 +9,6 @@ export const percent = (value, digits = 1) => (value == null ? "–" : `${number
 export const share = (fraction) => percent(fraction == null ? null : 100 * fraction, 0);
 export const mm = (value) => (value == null ? "–" : `${number(value, value > 0 && value < 3 ? 1 : 0)} mm`);
 export const count = (n, one, many = `${one}s`) => `${number(n)} ${n === 1 ? one : many}`;
-export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 export const place = ({ device, depth_cm }) => (depth_cm == null ? device : `${depth_cm} cm · ${device}`);
 
 function formatter(options) {
@@ -28,7 +27,7 @@ export function span(duration) {
   return duration < 36 * HOUR ? count(Math.round(duration / HOUR), "hour") : count(Math.round(duration / DAY), "day");
 }
 
-export const ago = (time, now) => (now - time > 14 * DAY ? moment(time) : `${span(now - time)} ago`);
+export const ago = (time, now) => (now - time > 14 * DAY ? `on ${date(time)}` : `${span(now - time)} ago`);
 
 function when(time, now) {
   const midnight = (t) => new Date(t / 1000).setHours(0, 0, 0, 0) * 1000;
@@ -58,22 +57,24 @@ export const ALERT = {
 
 export const isSensorAlert = (kind) => ["silent", "sensor_fault", "battery"].includes(kind);
 
-const NO_THRESHOLD = "No dry alert can be raised until farm.toml gives this field a texture or dry_below_pct.";
-
 /** What to do about a field, as a headline and a sentence or two. */
 export function advise(field, now) {
-  const { apply_mm, outlook_rain_mm } = field.advice ?? {};
-  const rain = outlook_rain_mm >= 1 ? ` The outlook has ${mm(outlook_rain_mm)} of rain.` : "";
+  const { apply_mm, outlook_rain_mm, root_zone_pct, refill_pct, note } = field.advice ?? {};
+  const rain = outlook_rain_mm >= 1 ? ` The week's outlook has ${mm(outlook_rain_mm)} of rain.` : "";
   const reaches = field.refill_at && `Without rain it reaches the refill point in about ${span(field.refill_at - now)}.`;
   switch (field.status) {
     case "irrigate":
-      return [apply_mm ? `Apply ${mm(apply_mm)}` : "Needs water", `The soil is drier than its refill point.${rain}`];
+      return [
+        apply_mm ? `Apply ${mm(apply_mm)}` : "Needs water",
+        `The soil is ${root_zone_pct > refill_pct ? "barely above" : "drier than"} its refill point.${rain}`,
+      ];
     case "soon":
       return [
         field.refill_at ? `Water by ${when(field.refill_at, now)}` : "Water within days",
         `${reaches ?? "It is nearing the refill point."}${apply_mm ? ` ${mm(apply_mm)} would fill it today.` : ""}${rain}`,
       ];
     case "ok":
+      if (field.refill_at > now + 7 * DAY) return ["Enough for over a week", "Even without rain."];
       return field.refill_at
         ? [`Enough until ${when(field.refill_at, now)}`, reaches]
         : ["Enough water", "The soil is above its refill point."];
@@ -82,13 +83,11 @@ export function advise(field, now) {
     case "frozen":
       return ["The soil is frozen", "Frozen soil reads as dry, so advice waits for the thaw."];
     case "no_threshold":
-      return ["No threshold is set", NO_THRESHOLD];
+      return ["No threshold in farm.toml", note];
     case "stale":
       return [
-        `No advice since ${moment(field.as_of)}`,
-        field.last_status === "no_threshold"
-          ? NO_THRESHOLD
-          : `It was “${STATUS[field.last_status]}” then. Check the field before acting.`,
+        `No advice since ${now - field.as_of > 2 * DAY ? date(field.as_of) : moment(field.as_of)}`,
+        field.last_status === "no_threshold" ? note : `It was “${STATUS[field.last_status]}” then. Check the field before acting.`,
       ];
     default:
       return ["No advice yet", "Advice needs a usable soil moisture reading."];
