@@ -2,7 +2,6 @@
 
 import itertools
 import json
-import math
 import threading
 import zlib
 from concurrent.futures import ThreadPoolExecutor
@@ -10,13 +9,11 @@ from contextlib import suppress
 from functools import partial
 from http.client import HTTPException
 
-import numpy as np
-
 from deploy.local.process import HOST, get, wait_for
 from smc_stream.hosts.kafka.sender import Sender
-from smc_stream.records import VALUES, Kind
 from smc_stream.simulator import SimulatedFarm
-from smc_stream.times import HOUR, to_iso
+from smc_stream.times import HOUR
+from tests.embedded_host import as_records
 
 _START = 1_717_200_000_000_000  # June 2024
 
@@ -40,7 +37,7 @@ class Load:
         with Sender(self._stack.kafka) as sender:
             for until in itertools.count(_START + HOUR, HOUR):
                 batch = self.farm.advance(until)
-                messages = [(batch.device[row], _json(batch, row)) for row in range(len(batch))]
+                messages = [(record["device"], json.dumps(record).encode()) for record in as_records(batch)]
                 messages.append(("broken", b"{broken at %d" % until))
                 for device, message in messages:
                     if lane := zlib.crc32(device.encode()) % 40:
@@ -55,17 +52,3 @@ class Load:
     def _post(self, message):
         with suppress(OSError, HTTPException):
             return get(f"http://{HOST}:{next(self._gateways)}/records", message) is not None
-
-
-def _json(batch, row):
-    numbers = dict(zip(VALUES, batch.values[row].tolist(), strict=True))
-    numbers |= {"depth_cm": batch.depth_cm[row], "period_h": batch.period_h[row]}
-    record = {"time": to_iso(batch.time[row]), "device": batch.device[row]}
-    record |= {name: min(value, 9999) for name, value in numbers.items() if not math.isnan(value)}
-    if batch.kind[row] == Kind.OUTLOOK:
-        record["valid_time"] = to_iso(batch.valid_time[row])
-    if batch.kind[row] == Kind.SPECTRUM:
-        record["wavelengths_nm"] = np.frombuffer(batch.wavelengths_nm[row]).tolist()
-        bands = np.frombuffer(batch.reflectance[row], "<f4").tolist()
-        record["reflectance"] = [None if math.isnan(band) else band for band in bands]
-    return json.dumps(record).encode()

@@ -1,6 +1,13 @@
-from smc_stream.config import parse_farm
-from smc_stream.hosts.kafka import repair
-from tests.system.farms import SERVICES, reading, send
+import pytest
+from kafka import TopicPartition
+
+from smc_stream.config import Farm, parse_farm
+from smc_stream.errors import SmcError
+from smc_stream.formats import Message, decode
+from smc_stream.hosts.kafka import repair, wire
+from smc_stream.times import HOUR, now
+from tests.points import assert_stored
+from tests.system.farms import SERVICES, reading, run_directly, send
 
 BEFORE = "[fields.probe]\ndry_below_pct = 20\n"
 
@@ -22,3 +29,50 @@ def test_rejects_go_through_once_the_farm_is_put_right(stack, tmp_path):
     stack.drain()
     assert stack.count("readings") == 1
     assert [reject.message for reject in repair.read_rejects()] == [b"nonsense"]
+
+
+def test_recompute_takes_in_history_and_a_calibration_in_order_with_live_data(stack, tmp_path, monkeypatch):
+    (config := tmp_path / "farm.toml").write_text(BEFORE)
+    stack.service("ingest", "--config", str(config))
+    stack.start(*SERVICES)
+    start = now() // HOUR * HOUR - 100 * HOUR
+    # The history holds a dry spell, about which nobody is to be told.
+    moisture = [30 - 0.4 * min(hour, 70 - hour) if hour < 70 else 30 + hour % 3 / 10 for hour in range(100)]
+    readings = [reading(hour, value, start=start) for hour, value in enumerate(moisture)]
+    others = [reading(hour, device="other", start=start) for hour in range(5)]
+    send(stack, readings[70:90] + readings[:70] + others)
+    stack.drain()
+    assert stack.query("SELECT * FROM readings WHERE origin = 'late'")
+
+    config.write_text(toml := f"{BEFORE}[devices.probe]\ncalibration = {{ moisture_pct = [1, 1] }}\n")
+    farm, cut_batch = parse_farm(toml), wire.cut_batch
+
+    def while_live_records_arrive(history):
+        send(stack, readings[90:95])
+        stack.drain()
+        return cut_batch(history)
+
+    monkeypatch.setattr(wire, "cut_batch", while_live_records_arrive)
+    assert repair.recompute("probe", farm) == 90
+    stack.drain()
+    stack.services["stream"].kill()
+    send(stack, readings[95:])
+    stack.start("stream")
+    stack.drain()
+
+    messages = [Message(payload, "", at, now()) for at, payload in enumerate(readings + others)]
+    assert_stored(stack, run_directly(decode(messages, farm).batch, farm))
+    assert [row["state"] for row in stack.query("SELECT * FROM alerts WHERE kind = 'dry'")] == [
+        "firing",
+        "resolved",
+    ]
+    assert not stack.messages("alerts")
+
+    with pytest.raises(SmcError, match="uses another farm"):
+        repair.recompute("probe", Farm())
+    with pytest.raises(SmcError, match="no kept message"):
+        repair.recompute("nowhere", farm)
+    with stack.kafka.admin() as admin:
+        admin.delete_records({TopicPartition(stack.kafka.name("raw"), 0): 1})
+    with pytest.raises(SmcError, match="have expired"):
+        repair.recompute("probe", farm)

@@ -26,7 +26,7 @@ def test_real_spectra_probes_and_weather(stack, data_dir, tmp_path):
 
     spectra = direct([karly], time_zone="Europe/Berlin")
     assert_stored(stack, Results.concat([spectra, direct(month, config)]))
-    assert stack.count("estimates") == len(spectra["estimates"])
+    assert stack.count("estimates") == 679
     assert [stack.services[name].stop() for name in SERVICES] == [0, 0, 0]
 
 

@@ -8,6 +8,7 @@ batches must be applied again.
 import logging
 import time
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import msgspec
@@ -79,6 +80,11 @@ class Partition:
     @property
     def unsaved(self) -> bool:
         return self.position > self._saved_at and not self._ahead
+
+    @property
+    def _first_time(self) -> bool:
+        """False while applying batches whose results are known to be in Kafka already."""
+        return self.position[:2] >= self._sent[:2]
 
     def apply(self, message: Any) -> None:
         """Apply the message at the cursor: a ConsumerRecord, or anything with the same attributes."""
@@ -162,7 +168,7 @@ class Partition:
             batch.setups = {field: it for field, it in batch.setups.items() if field not in self._ahead}
         with prometheus.STEP_SECONDS.time():
             results = self.pipeline.step(batch)
-        if self.position[:2] >= self._sent[:2]:
+        if self._first_time:
             results.duplicates += repeats
             prometheus.count_step(arrived - int(np.count_nonzero(batch.kind == Kind.TICK)), results)
             self._send(results, origin)
@@ -196,17 +202,17 @@ class Partition:
         if batches is None:
             report_loss(f"the history of {order.field!r} is gone from {self._name}; run recompute again")
             return
-        unsent = self.position[:2] >= self._sent[:2]
-        if unsent:
+        if self._first_time:
             field = order.field.encode()
             self._sender.send("results", self._number, field, type=wire.DELETE, origin=origin.encode())
         self.pipeline.reset(order.field)
-        for packed in batches:
-            batch = Batch.from_bytes(packed)
-            batch.received[:], batch.setups = 0, {order.field: order.setup}
-            tables = self.pipeline.step(batch).tables
-            if unsent:
-                self._send(Results({k: tables[k] for k in tables if k in KINDS and k != "rejects"}), origin)
+        for batch in map(Batch.from_bytes, batches):
+            results = self.pipeline.step(
+                replace(batch, received=np.zeros_like(batch.received), setups={order.field: order.setup})
+            )
+            results.tables.pop("examples", None)  # the trainer has had them
+            if self._first_time:
+                self._send(results, origin)
         log.info("recomputed %r", order.field)
 
 

@@ -11,7 +11,7 @@ from kafka import TopicPartition
 
 from smc_stream.config import Farm
 from smc_stream.errors import InputError, SmcError
-from smc_stream.formats import Message, decode
+from smc_stream.formats import Message, decode, route
 from smc_stream.hosts import settings
 from smc_stream.hosts.kafka import decoding, topics, wire
 from smc_stream.hosts.kafka.client import Kafka
@@ -20,6 +20,8 @@ from smc_stream.hosts.kafka.sender import command_sender
 from smc_stream.records import Batch, Reject
 
 _INGEST_PATIENCE_S = 60
+# These hold a record that was calibrated already, so only recomputing may give it to the pipeline again.
+_FROM_PIPELINE = ("conflict", "too_many_series", "pipeline_error")
 
 
 def read_rejects() -> list[Reject]:
@@ -39,7 +41,7 @@ def resend(farm: Farm, cause: str | None = None) -> int:
                 continue
             if reject.cause == wire.REFUSED:
                 sender.send("results", 0, reject.message, type=wire.LINE)
-            elif not decode([Message(reject.message, "", 0, reject.time)], farm).batch.rejects:
+            elif _read_again(reject, farm) is not None:
                 sender.send("raw", 0, reject.message, received=str(reject.time).encode())
             else:
                 continue
@@ -66,6 +68,7 @@ def recompute(field: str, farm: Farm) -> int:
                 "and not made again; set SMC_RECOMPUTE_PARTIAL=yes to accept that"
             )
 
+        covered = {wire.source(partition): end for partition, end in ends.items()}
         found = [
             (batch.take(rows), farm_used)
             for partition, end in ends.items()
@@ -80,14 +83,36 @@ def recompute(field: str, farm: Farm) -> int:
         history = history.take(np.lexsort((history.received, history.time)))
         farms = [farm_used for _, farm_used in found if farm_used != decoding.NO_FARM]
 
+        for reject in _rejects(kafka):
+            if _is_recomputed(reject, field, farm, covered):
+                sender.send("rejects", 0, None, wire.reject_key(reject))
+        sender.flush()
+
         key, messages = uuid.uuid4().hex.encode(), 0
         for value in wire.cut_batch(history):
             sender.send("batches", batches.partition, value, key, type=wire.HISTORY)
             messages += 1
-        covered = {wire.source(partition): end for partition, end in ends.items()}
         order = wire.Recompute(field, (farms or [farm])[-1].setup(field), messages, since, covered)
         sender.send("batches", batches.partition, msgspec.msgpack.encode(order), key, type=wire.RECOMPUTE)
     return len(history)
+
+
+def _read_again(reject: Reject, farm: Farm) -> Batch | None:
+    """Its records, if it can now be read."""
+    if reject.cause in _FROM_PIPELINE:
+        return None
+    batch = decode([Message(reject.message, "", 0, reject.time)], farm).batch
+    return None if batch.rejects else batch
+
+
+def _is_recomputed(reject: Reject, field: str, farm: Farm, covered: dict[str, int]) -> bool:
+    """If so it leaves the list, and comes back if the pipeline refuses it."""
+    if reject.offset >= covered.get(reject.source, 0):
+        return False
+    batch = _read_again(reject, farm)
+    if batch is None:
+        return reject.cause in _FROM_PIPELINE and reject.field == field
+    return set(route(batch, farm).field) == {field}
 
 
 def _rejects(kafka: Kafka) -> list[Reject]:
@@ -99,7 +124,7 @@ def _rejects(kafka: Kafka) -> list[Reject]:
                 rejects[message.key] = None
             else:
                 with suppress(msgspec.MsgspecError):  # not ours
-                    rejects.setdefault(message.key, wire.decode_reject(message.value))
+                    rejects[message.key] = wire.decode_reject(message.value)
     return [reject for reject in rejects.values() if reject]
 
 

@@ -25,6 +25,7 @@ from smc_stream.hosts.kafka.client import Kafka
 from smc_stream.hosts.kafka.host import Host
 from smc_stream.hosts.kafka.partition import Partition
 from smc_stream.hosts.kafka.sender import Sender
+from smc_stream.pipeline import Pipeline
 from smc_stream.sinks import prometheus
 
 log = logging.getLogger(__name__)
@@ -142,6 +143,8 @@ class _Worker:
 
 
 def stream(host: Host) -> None:
+    host.service.waiting("the pipeline to compile")
+    Pipeline.warm_up()
     with Sender(host.kafka) as sender, host.kafka.consumer(fetch_max_wait_ms=50) as consumer:
         asyncio.run(_serve(host, _Worker(host, sender, consumer)))
 
