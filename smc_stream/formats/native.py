@@ -51,8 +51,8 @@ class Record(Struct, forbid_unknown_fields=True, gc=False):
     wavelengths_nm: Raw = Raw()  # ... and this float64. Raw, so that a repeated axis is parsed once.
 
 
-class Uplink(Record):
-    """A record that came by radio."""
+class ReadRecord(Record):
+    """A record that a `Reader` made, with what only an uplink can tell."""
 
     frame: int = -1
     repaired_time: bool = False

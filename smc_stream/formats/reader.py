@@ -13,10 +13,10 @@ from smc_stream.config.device import MAX_NAME
 from smc_stream.formats.checks import EARLIEST
 from smc_stream.formats.clock import TIME_OF_DAY, LocalTimes, parse_time, wall_micros
 from smc_stream.formats.names import meaning
-from smc_stream.formats.native import Record, Uplink, loose_numbers, pack_spectrum
+from smc_stream.formats.native import ReadRecord, Record, loose_numbers, pack_spectrum
 from smc_stream.formats.payloads import ABSENT, Found, follow, read_by_name, read_by_profile, silent
 from smc_stream.formats.problems import Unusable, listing, quote
-from smc_stream.records import VALUES
+from smc_stream.records import BATTERY, VALUES, WEATHER_VALUES
 from smc_stream.times import DAY, SECOND
 
 
@@ -123,7 +123,7 @@ class Reader:
             home = name("field", found.others.get("field", ""))
             depths = tuple(str(numbers.get("depth_cm", depth)) for depth, numbers in found.numbers.items())
             other = str(found.others.get("valid_time" if key == "time" else "time"))
-            weather = any(found.has(value) for value in VALUES[5:])
+            weather = any(found.has(value) for value in WEATHER_VALUES)
             series = (key, home, device, depths, weather, other)
             local = self.farm.zone(device, home, self.time_zone) or self.default_zone
             return self.local_times.place(wall, local, series, self.received)
@@ -140,7 +140,7 @@ class Reader:
         plain = found.numbers.get(None, {})
         records: list[Record] = []
         for depth_cm, numbers in by_depth(found).items():
-            record = Uplink(time / SECOND, device, home, frame=frame, repaired_time=repaired, **numbers)  # type: ignore[arg-type]
+            record = ReadRecord(time / SECOND, device, home, frame=frame, repaired_time=repaired, **numbers)  # type: ignore[arg-type]
             if depth_cm is not None:
                 record.depth_cm = depth_cm
             elif others.get("reflectance", []) not in ([], b""):
@@ -169,7 +169,7 @@ def by_depth(found: Found) -> dict[float | None, dict[str, float]]:
     """The values of each record. The battery of a probe with several depths goes with the first."""
     groups = {depth: dict(numbers) for depth, numbers in found.numbers.items()}
     plain = groups.setdefault(None, {})
-    if len(groups) > 1 and "battery_v" in plain and not any(value in plain for value in VALUES[:4]):
+    if len(groups) > 1 and "battery_v" in plain and not any(value in plain for value in VALUES[:BATTERY]):
         first = next(numbers for depth, numbers in groups.items() if depth is not None)
         first["battery_v"] = plain.pop("battery_v")
     return groups

@@ -24,7 +24,7 @@ from smc_stream.formats.numbers import Conversion
 from smc_stream.formats.problems import FATAL, Unusable, quote
 from smc_stream.formats.streams import Blocks
 from smc_stream.formats.table_times import Times, localise, read_times
-from smc_stream.records import VALUES, Batch, Bools, Floats, Ints, Objects, Reject
+from smc_stream.records import BATTERY, VALUES, WEATHER_VALUES, Batch, Bools, Floats, Ints, Objects, Reject
 from smc_stream.times import now
 
 
@@ -41,6 +41,14 @@ class Rows:
     blank: Bools  # it has nothing at all, or repeats the header
     problems: dict[int, Unusable]
 
+    def has(self, *names: str) -> Bools:
+        """The rows with any of these values."""
+        found = np.zeros(len(self.chunk), bool)
+        for column, values in self.numbers.items():
+            if column.convert.name in names:
+                found |= ~np.isnan(values)
+        return found
+
 
 def _in_percent(column: Column) -> bool:
     return column.convert.name.endswith("_pct") and not column.convert.changes_numbers
@@ -54,7 +62,8 @@ class Table:
         self.sheet = ""
         self.percent_cells = False  # a spreadsheet may show 0.25 as 25%
         self._clock = LocalTimes()
-        self._direction = 0
+        self._direction = 0  # of the rows in time, once known
+        self._spectrometers: set[str] = set()
         self._order: DateOrder | None = None
         self._order_sought = False
         self._fractions: dict[int, Fractions] = defaultdict(Fractions)
@@ -70,9 +79,7 @@ class Table:
 
     def rows(self, default_zone: tzinfo | None = None) -> Iterator[Rows]:
         layout = self.layout
-        for chunk in self._chunks(
-            [*layout.texts.values(), *(c.place for c in layout.columns), *layout.bands]
-        ):
+        for chunk in self._chunks(list(layout.used)):
             yield self._read(chunk, default_zone)
         for place, fractions in self._fractions.items():
             if fractions and self.percent_cells:
@@ -185,14 +192,17 @@ class Table:
         if not self._direction:
             self._direction = int(np.sign(np.diff(times.micros[local])).sum())
             self._clock.newest_first = self._direction < 0
-        devices = rows.names.get("device", np.full(len(rows.chunk), layout.device, object))
-        fields = rows.names.get("field", np.full(len(rows.chunk), "", object))
+        devices, fields = self._owners(rows, "device"), self._owners(rows, "field")
+        weather = rows.has(*WEATHER_VALUES)
+        weather &= not (
+            weather & rows.has(*VALUES[:BATTERY])
+        ).any()  # a series of its own if in rows of its own
         depths = [values for column, values in rows.numbers.items() if column.convert.name == "depth_cm"]
         other = rows.times.get("valid_time" if name == "time" else "time")
 
         def series(row: int) -> tuple[Any, ...]:
             depth = [str(values[row]) for values in depths]
-            return name, devices[row], fields[row], *depth, other and other.micros[row]
+            return name, devices[row], fields[row], weather[row], *depth, other and other.micros[row]
 
         owners = list(zip(devices[local].tolist(), fields[local].tolist(), strict=True))
         stated = layout.zones.get(name) and zone(layout.zones[name])
@@ -237,12 +247,12 @@ class Table:
         shared |= {name: times.micros[usable] for name, times in rows.times.items()}
         shared = {"device": layout.device, "source": source, "offset": rows.chunk.lines[usable], **shared}
         deeper = [values for (sensor, depth), values in groups.items() if depth is not None and not sensor]
-        if deeper and "battery_v" in plain and not plain.keys() & VALUES[:4]:
+        if deeper and "battery_v" in plain and not plain.keys() & VALUES[:BATTERY]:
             deeper[0]["battery_v"] = plain.pop("battery_v")
         if layout.bands:
             with np.errstate(over="ignore"):
                 spectra = rows.reflectance[usable].astype("<f4", order="C")
-            present = ~np.isnan(spectra).all(axis=1) | (not layout.columns)
+            present = self._is_spectrum(rows)[usable]
             plain["reflectance"] = np.array(
                 [s.tobytes() if p else b"" for s, p in zip(spectra, present, strict=True)], object
             )
@@ -262,6 +272,19 @@ class Table:
         return Batch.concat(batches).take(
             np.arange(len(batches) * len(usable)).reshape(len(batches), -1).T.ravel()
         )
+
+    def _is_spectrum(self, rows: Rows) -> Bools:
+        """A spectrometer's row without bands is an empty spectrum: its label must not pass for a probe."""
+        banded = ~np.isnan(rows.reflectance).all(axis=1)
+        devices = self._owners(rows, "device")
+        self._spectrometers.update(devices[banded].tolist())
+        spectral = np.array([device in self._spectrometers for device in devices.tolist()], bool)
+        is_spectrum: Bools = banded | (spectral & ~rows.has("depth_cm", *WEATHER_VALUES))
+        return is_spectrum
+
+    def _owners(self, rows: Rows, what: str) -> Objects:
+        default = self.layout.device if what == "device" else ""
+        return rows.names[what] if what in rows.names else np.full(len(rows.chunk), default, object)
 
     def _name_sensor(self, batch: Batch, sensor: str) -> None:
         """A logger's sensor is a device of its own, in the logger's field unless it has one in farm.toml."""

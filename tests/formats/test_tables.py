@@ -231,9 +231,19 @@ def test_spectra_in_a_table(save):
     batch = read(
         save(f"time,soil_moisture,600 nm,X400,500\n{NOON},20,0.3,,NaN\n{NOON},,0.3,0.1,0.2\n{NOON},21,,,\n")
     )
-    assert spectra(batch) == [[None, None, 0.3], [0.1, 0.2, 0.3], []]
-    assert batch.kind.tolist() == [Kind.SPECTRUM, Kind.SPECTRUM, Kind.SOIL]
+    assert spectra(batch) == [[None, None, 0.3], [0.1, 0.2, 0.3], [None] * 3]
+    assert batch.kind.tolist() == [Kind.SPECTRUM] * 3
     assert np.frombuffer(batch.wavelengths_nm[0]).tolist() == [400, 500, 600]
+
+
+def test_probes_and_spectra_may_share_a_table(save):
+    batch = read(save(f"time,device,moisture_pct,400,500\n{NOON},probe,20,,\n{NOON},camera,,0.1,0\n"))
+    assert (batch.kind.tolist(), spectra(batch)) == ([Kind.SOIL, Kind.SPECTRUM], [[], [0.1, 0]])
+
+
+def test_one_devices_soil_and_weather_rows_pass_through_the_repeated_hour_apart(save):
+    text = "time,moisture_pct,rain_mm\n" + "2026-10-25 02:00,20,\n2026-10-25 02:00,,1\n" * 2
+    assert [time[11:13] for time in times(read(save(text), zone="Europe/Berlin"))] == ["00", "00", "01", "01"]
 
 
 def test_campbell_toa5():
