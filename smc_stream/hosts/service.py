@@ -159,4 +159,5 @@ def _start_logging(service: str) -> None:
     # Libraries stay at warnings: below that they print their settings and requests, credentials included.
     logging.basicConfig(level=logging.ERROR if level == "ERROR" else None, handlers=[handler], force=True)
     logging.getLogger("smc_stream").setLevel(level)
+    logging.getLogger("kafka.net.selector").setLevel("ERROR")  # it warns whenever the machine is busy
     logging.captureWarnings(True)

@@ -5,11 +5,12 @@ from smc_stream.config import Farm, parse_farm
 from smc_stream.errors import SmcError
 from smc_stream.formats import Message, decode
 from smc_stream.hosts.kafka import repair, wire
-from smc_stream.times import HOUR, now
+from smc_stream.times import HOUR, now, to_iso
 from tests.points import assert_stored
 from tests.system.farms import SERVICES, reading, run_directly, send
 
 BEFORE = "[fields.probe]\ndry_below_pct = 20\n"
+AFTER = f'time_zone = "UTC"\n{BEFORE}[devices.probe]\ncalibration = {{ moisture_pct = [1, 1] }}\n'
 
 
 def test_rejects_go_through_once_the_farm_is_put_right(stack, tmp_path):
@@ -24,8 +25,8 @@ def test_rejects_go_through_once_the_farm_is_put_right(stack, tmp_path):
     ]
     assert repair.resend(parse_farm(BEFORE)) == 0
 
-    config.write_text(fixed := f'time_zone = "UTC"\n{BEFORE}')
-    assert repair.resend(parse_farm(fixed)) == 1
+    config.write_text(AFTER)
+    assert repair.resend(parse_farm(AFTER)) == 1
     stack.drain()
     assert stack.count("readings") == 1
     assert [reject.message for reject in repair.read_rejects()] == [b"nonsense"]
@@ -40,12 +41,14 @@ def test_recompute_takes_in_history_and_a_calibration_in_order_with_live_data(st
     moisture = [30 - 0.4 * min(hour, 70 - hour) if hour < 70 else 30 + hour % 3 / 10 for hour in range(100)]
     readings = [reading(hour, value, start=start) for hour, value in enumerate(moisture)]
     others = [reading(hour, device="other", start=start) for hour in range(5)]
-    send(stack, readings[70:90] + readings[:70] + others)
+    local = reading(0, moisture[0], time=to_iso(start).removesuffix("Z"))
+    send(stack, [*readings[70:90], local, *readings[1:70], *others])
     stack.drain()
+    assert len(repair.read_rejects()) == 1
     assert stack.query("SELECT * FROM readings WHERE origin = 'late'")
 
-    config.write_text(toml := f"{BEFORE}[devices.probe]\ncalibration = {{ moisture_pct = [1, 1] }}\n")
-    farm, cut_batch = parse_farm(toml), wire.cut_batch
+    config.write_text(AFTER)
+    farm, cut_batch = parse_farm(AFTER), wire.cut_batch
 
     def while_live_records_arrive(history):
         send(stack, readings[90:95])
@@ -62,6 +65,7 @@ def test_recompute_takes_in_history_and_a_calibration_in_order_with_live_data(st
 
     messages = [Message(payload, "", at, now()) for at, payload in enumerate(readings + others)]
     assert_stored(stack, run_directly(decode(messages, farm).batch, farm))
+    assert not repair.read_rejects()
     assert [row["state"] for row in stack.query("SELECT * FROM alerts WHERE kind = 'dry'")] == [
         "firing",
         "resolved",

@@ -24,6 +24,7 @@ class Routed(NamedTuple):
     batch: Batch
     farm: Farm
     ignored: int
+    hints: dict[tuple[str, int], str]  # by source and offset, if there are rejects: reading again needs them
 
 
 def routed(messages: Iterable[Any], farm: Farm) -> Iterator[Routed]:
@@ -54,14 +55,15 @@ def _portions(messages: Iterable[Any]) -> Iterator[list[Any]]:
 
 
 def _decode(messages: list[Any], farm: Farm) -> Iterator[Routed]:
-    batch, ignored = decode(_plain(messages), farm)
+    batch, ignored = decode(plain := _plain(messages), farm)
+    hints = {(message.source, message.offset): message.hint for message in plain} if batch.rejects else {}
     # Shared weather is copied to every field that uses it, so route only what will still fit in memory.
     copies = 1 + max(map(len, farm.users.values()), default=0)
     weights = np.where((batch.kind == Kind.WEATHER) | (batch.kind == Kind.OUTLOOK), copies, 1)
     first, *others = wire.cuts(weights, _RECORDS_AT_ONCE) or [slice(0)]
-    yield Routed(route(batch.keep(first), farm), farm, ignored)
+    yield Routed(route(batch.keep(first), farm), farm, ignored, hints)
     for rows in others:
-        yield Routed(route(batch.take(rows), farm), farm, 0)
+        yield Routed(route(batch.take(rows), farm), farm, 0, {})
 
 
 def _plain(messages: list[Any]) -> list[Message]:

@@ -69,9 +69,9 @@ class _Ingest:
         if (farm := self._farm_file.current()) is not self._farm:
             self._farm, self._digest = farm, decoding.digest(farm)
             self._send(Batch.of(), self._fields.changed_setups(farm, list(self._fields.setups)))
-        for batch, farm_used, ignored in decoding.routed(messages, farm):
+        for batch, farm_used, ignored, hints in decoding.routed(messages, farm):
             for reject in batch.rejects:
-                self._sender.reject(reject)
+                self._sender.reject(reject, hints[reject.source, reject.offset])
             prometheus.count_rejects(reject.cause for reject in batch.rejects)
             prometheus.IGNORED.inc(ignored)
             self._send(batch, self._fields.changed_setups(farm_used, batch.field.tolist()))

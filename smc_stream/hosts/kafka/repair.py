@@ -2,21 +2,22 @@
 
 import time
 import uuid
-from contextlib import suppress
-from typing import Any
+from collections.abc import Iterable
+from itertools import chain
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
 from kafka import TopicPartition
 
-from smc_stream.config import Farm
+from smc_stream.config import Farm, FieldSetup
 from smc_stream.errors import InputError, SmcError
 from smc_stream.formats import Message, decode, route
 from smc_stream.hosts import settings
 from smc_stream.hosts.kafka import decoding, topics, wire
 from smc_stream.hosts.kafka.client import Kafka
 from smc_stream.hosts.kafka.reader import Note
-from smc_stream.hosts.kafka.sender import command_sender
+from smc_stream.hosts.kafka.sender import Sender, command_sender
 from smc_stream.records import Batch, Reject
 
 _INGEST_PATIENCE_S = 60
@@ -28,7 +29,7 @@ def read_rejects() -> list[Reject]:
     """Those that have not been sent again, oldest first."""
     kafka = Kafka.from_environment()
     topics.prepare(kafka)
-    return _rejects(kafka)
+    return [parked.reject for parked in _parked(kafka)]
 
 
 def resend(farm: Farm, cause: str | None = None) -> int:
@@ -36,19 +37,17 @@ def resend(farm: Farm, cause: str | None = None) -> int:
     kafka, sent = Kafka.from_environment(), []
     with command_sender(kafka) as (sender, _):
         _wait_for_ingest(kafka, farm, {})
-        for reject in _rejects(kafka):
+        for parked in _parked(kafka):
+            reject, hint = parked
             if cause not in (None, reject.cause):
                 continue
             if reject.cause == wire.REFUSED:
                 sender.send("results", 0, reject.message, type=wire.LINE)
-            elif _read_again(reject, farm) is not None:
-                sender.send("raw", 0, reject.message, received=str(reject.time).encode())
-            else:
-                continue
-            sent.append(reject)
-        sender.flush()
-        for reject in sent:
-            sender.send("rejects", 0, None, wire.reject_key(reject))
+                sent.append(reject)
+            elif parked.read_again(farm) is not None:
+                sender.send("raw", 0, reject.message, event=hint, received=b"%d" % reject.time)
+                sent.append(reject)
+        _unlist(sender, sent)
     return len(sent)
 
 
@@ -68,64 +67,71 @@ def recompute(field: str, farm: Farm) -> int:
                 "and not made again; set SMC_RECOMPUTE_PARTIAL=yes to accept that"
             )
 
+        messages = chain.from_iterable(topics.read(consumer, p, starts[p], end) for p, end in ends.items())
+        history, setup = _history(field, messages, farm)
+
+        # Its rejects are part of the history now. Those that the pipeline refuses will come back.
         covered = {wire.source(partition): end for partition, end in ends.items()}
-        found = [
-            (batch.take(rows), farm_used)
-            for partition, end in ends.items()
-            for batch, farm_used, _ in decoding.routed(
-                topics.read(consumer, partition, starts[partition], end), farm
-            )
-            if (rows := np.flatnonzero(batch.field == field)).size
-        ]
-        if not found:
-            raise InputError(f"no kept message belongs to the field {field!r}")
-        history = Batch.concat([batch for batch, _ in found])
-        history = history.take(np.lexsort((history.received, history.time)))
-        farms = [farm_used for _, farm_used in found if farm_used != decoding.NO_FARM]
+        older = [it for it in _parked(kafka) if it.reject.offset < covered.get(it.reject.source, 0)]
+        _unlist(sender, [it.reject for it in older if it.belongs_to(field, farm)])
 
-        for reject in _rejects(kafka):
-            if _is_recomputed(reject, field, farm, covered):
-                sender.send("rejects", 0, None, wire.reject_key(reject))
-        sender.flush()
-
-        key, messages = uuid.uuid4().hex.encode(), 0
-        for value in wire.cut_batch(history):
+        key, values = uuid.uuid4().hex.encode(), list(wire.cut_batch(history))
+        for value in values:
             sender.send("batches", batches.partition, value, key, type=wire.HISTORY)
-            messages += 1
-        order = wire.Recompute(field, (farms or [farm])[-1].setup(field), messages, since, covered)
+        order = wire.Recompute(field, setup, len(values), since, covered)
         sender.send("batches", batches.partition, msgspec.msgpack.encode(order), key, type=wire.RECOMPUTE)
     return len(history)
 
 
-def _read_again(reject: Reject, farm: Farm) -> Batch | None:
-    """Its records, if it can now be read."""
-    if reject.cause in _FROM_PIPELINE:
-        return None
-    batch = decode([Message(reject.message, "", 0, reject.time)], farm).batch
-    return None if batch.rejects else batch
+def _history(field: str, messages: Iterable[Any], farm: Farm) -> tuple[Batch, FieldSetup]:
+    """The field's records in order of time, then of arrival, and its setup."""
+    found = []
+    for routed in decoding.routed(messages, farm):
+        if len(records := routed.batch.take(routed.batch.field == field)):
+            found.append(records)
+            farm = farm if routed.farm == decoding.NO_FARM else routed.farm  # the one that was published
+    if not found:
+        raise InputError(f"no kept message belongs to the field {field!r}")
+    history = Batch.concat(found)
+    return history.take(np.lexsort((history.received, history.time))), farm.setup(field)
 
 
-def _is_recomputed(reject: Reject, field: str, farm: Farm, covered: dict[str, int]) -> bool:
-    """If so it leaves the list, and comes back if the pipeline refuses it."""
-    if reject.offset >= covered.get(reject.source, 0):
-        return False
-    batch = _read_again(reject, farm)
-    if batch is None:
-        return reject.cause in _FROM_PIPELINE and reject.field == field
-    return set(route(batch, farm).field) == {field}
+class _Parked(NamedTuple):
+    reject: Reject
+    hint: bytes
+
+    def read_again(self, farm: Farm) -> Batch | None:
+        """Its records, if it can now be read."""
+        if self.reject.cause in _FROM_PIPELINE:
+            return None
+        batch = decode(
+            [Message(self.reject.message, "", 0, self.reject.time, self.hint.decode())], farm
+        ).batch
+        return None if batch.rejects else batch
+
+    def belongs_to(self, field: str, farm: Farm) -> bool:
+        if (batch := self.read_again(farm)) is None:
+            return self.reject.cause in _FROM_PIPELINE and self.reject.field == field
+        return set(route(batch, farm).field) == {field}
 
 
-def _rejects(kafka: Kafka) -> list[Reject]:
-    partition = TopicPartition(kafka.name("rejects"), 0)
-    rejects: dict[bytes, Reject | None] = {}
+def _parked(kafka: Kafka) -> list[_Parked]:
+    partition, found = TopicPartition(kafka.name("rejects"), 0), {}
     with kafka.consumer(fetch_max_wait_ms=50) as consumer:
         for message in topics.read(consumer, partition, *topics.bounds(consumer, partition)):
-            if message.value is None:
-                rejects[message.key] = None
-            else:
-                with suppress(msgspec.MsgspecError):  # not ours
-                    rejects[message.key] = wire.decode_reject(message.value)
-    return [reject for reject in rejects.values() if reject]
+            try:
+                hint = wire.header(message, "event") or b""
+                found[message.key] = _Parked(wire.decode_reject(message.value or b""), hint)
+            except msgspec.MsgspecError:  # taken off the list, or not ours
+                found.pop(message.key, None)
+    return list(found.values())
+
+
+def _unlist(sender: Sender, rejects: list[Reject]) -> None:
+    sender.flush()
+    for reject in rejects:
+        sender.send("rejects", 0, None, wire.reject_key(reject))
+    sender.flush()
 
 
 def _wait_for_ingest(kafka: Kafka, farm: Farm, ends: dict[TopicPartition, int]) -> dict[TopicPartition, Any]:

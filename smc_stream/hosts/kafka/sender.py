@@ -42,8 +42,8 @@ class Sender:
         if self._unconfirmed_bytes > _UNCONFIRMED_BYTES:
             self.flush()
 
-    def reject(self, reject: Reject) -> None:
-        self.send("rejects", 0, wire.encode_reject(reject), wire.reject_key(reject))
+    def reject(self, reject: Reject, hint: str = "") -> None:
+        self.send("rejects", 0, wire.encode_reject(reject), wire.reject_key(reject), event=hint.encode())
 
     def flush(self) -> None:
         """Return once Kafka has everything that was sent."""
