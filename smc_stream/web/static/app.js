@@ -17,8 +17,9 @@ let requests = 0;
 
 async function load(name, query = {}) {
   const parameters = new URLSearchParams({ ...query, utc_offset_min: -new Date().getTimezoneOffset() });
-  const response = await fetch(`page/${name}?${parameters}`, { signal: AbortSignal.timeout(PATIENCE_MS) })
-    .catch(() => Promise.reject(new Error("The service is not answering.")));
+  const response = await fetch(`page/${name}?${parameters}`, {
+    signal: AbortSignal.timeout(PATIENCE_MS),
+  }).catch(() => Promise.reject(new Error("The service is not answering.")));
   if (!response.ok) throw new Error(await response.text());
   return response.json();
 }
@@ -34,7 +35,11 @@ async function update() {
   try {
     const [data, rejects] = await Promise.all([load(view, query), view === "sensors" && load("rejects")]);
     if (request !== requests) return;
-    const next = { hash, place: `${view} ${query.name}`, text: JSON.stringify([{ ...data, now: 0 }, rejects]) };
+    const next = {
+      hash,
+      place: `${view} ${query.name}`,
+      text: JSON.stringify([{ ...data, now: 0 }, rejects]),
+    };
     // Redrawing would drop a reader's selection, so unchanged data waits until its "ago" is wrong.
     if (hash !== shown.hash || next.text !== shown.text || data.now - shown.now > 300e6) {
       draw(VIEWS[view]({ ...data, rejects }, query), next.place !== shown.place);
@@ -49,7 +54,10 @@ async function update() {
       main.replaceChildren();
       shown = {};
     }
-    report(error.message + (shown.now ? ` What you see is from ${moment(shown.now)}, and may be out of date.` : ""));
+    report(
+      error.message +
+        (shown.now ? ` What you see is from ${moment(shown.now)}, and may be out of date.` : ""),
+    );
   }
 }
 

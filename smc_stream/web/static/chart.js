@@ -43,7 +43,10 @@ export function timeAxis(min, max) {
 }
 
 const usualStep = (points) =>
-  points.slice(1).map((point, i) => point.x - points[i].x).sort((a, b) => a - b)[(points.length - 1) >> 1] ?? 0;
+  points
+    .slice(1)
+    .map((point, i) => point.x - points[i].x)
+    .sort((a, b) => a - b)[(points.length - 1) >> 1] ?? 0;
 
 function runs({ points, unbroken }) {
   const [longest, found] = [unbroken ? Infinity : GAP_STEPS * usualStep(points), []];
@@ -59,17 +62,23 @@ function marks(x, y) {
   const path = (parts) => svg("path", { d: parts.join("") });
   return {
     line: (layer) => path(runs(layer).map((run) => `M${trace(run, "y")}h0`)),
-    band: (layer) => path(runs(layer).map((run) => `M${trace(run, "high")}L${trace(run.toReversed(), "low")}Z`)),
-    dots: ({ points }) => points.map((p) => svg("circle", { cx: x(p.x), cy: y(p.y), r: points.length > 60 ? 1.7 : 3 })),
+    band: (layer) =>
+      path(runs(layer).map((run) => `M${trace(run, "high")}L${trace(run.toReversed(), "low")}Z`)),
+    dots: ({ points }) =>
+      points.map((p) => svg("circle", { cx: x(p.x), cy: y(p.y), r: points.length > 60 ? 1.7 : 3 })),
     crosses: ({ points }) => path(points.map((p) => `M${x(p.x) - 3},${y(p.y) - 9}l6,6m0,-6l-6,6`)),
-    bars: ({ points, width }) => points.map((p) => {
-      const wide = Math.max(0.8 * (x(width) - x(0)), 1);
-      return svg("rect", { x: x(p.x) - wide / 2, width: wide, y: y(p.high), height: y(p.low) - y(p.high) });
-    }),
+    bars: ({ points, width }) =>
+      points.map((p) => {
+        const wide = Math.max(0.8 * (x(width) - x(0)), 1);
+        return svg("rect", { x: x(p.x) - wide / 2, width: wide, y: y(p.high), height: y(p.low) - y(p.high) });
+      }),
   };
 }
 
-const scale = ({ min, max }, from, to) => (value) => from + ((value - min) / (max - min)) * (to - from);
+const scale =
+  ({ min, max }, from, to) =>
+  (value) =>
+    from + ((value - min) / (max - min)) * (to - from);
 
 /** `title` words an x for the read-out. `zoom` is called with the ends of a stretch dragged over. */
 export function chart({ label, height, x: xAxis, y: yAxis, layers, title, zoom }) {
@@ -77,27 +86,47 @@ export function chart({ label, height, x: xAxis, y: yAxis, layers, title, zoom }
   const told = layers.filter((layer) => layer.text);
   const stops = [...new Set(told.flatMap((layer) => layer.points.map((p) => p.x)))].sort((a, b) => a - b);
   const picture = svg("svg", { height, "aria-hidden": true });
-  const [cursor, selection] = ["cursor", "selection"].map((name) => html("div", { class: name, hidden: true }));
+  const [cursor, selection] = ["cursor", "selection"].map((name) =>
+    html("div", { class: name, hidden: true }),
+  );
   const readout = html("div", { class: "readout", role: "status", hidden: true });
   let x, xAt, stop, draggedFrom;
 
   function draw(width) {
-    const [left, right, top, bottom] = [MARGIN.left, width - MARGIN.right, MARGIN.top, height - MARGIN.bottom];
+    const [left, right, top, bottom] = [
+      MARGIN.left,
+      width - MARGIN.right,
+      MARGIN.top,
+      height - MARGIN.bottom,
+    ];
     const y = yAxis.downward ? scale(yAxis, top, bottom) : scale(yAxis, bottom, top);
     [x, xAt] = [scale(xAxis, left, right), scale({ min: left, max: right }, xAxis.min, xAxis.max)];
     const [box, mark] = [{ x: left, y: top, width: right - left, height: bottom - top }, marks(x, y)];
-    picture.replaceChildren(svg("g", {},
-      yAxis.ticks(box.height).map(([value, text]) => [
-        svg("path", { class: "grid", d: `M${left},${y(value)}H${right}` }),
-        svg("text", { x: left - 6, y: y(value) + 4, "text-anchor": "end" }, text),
-      ]),
-      xAxis.ticks(box.width / 2).map(([value, text]) => [
-        svg("path", { class: "grid", d: `M${x(value)},${bottom}v4` }),
-        x(value) + 3 * text.length < width && svg("text", { x: x(value), y: height - 5, "text-anchor": "middle" }, text),
-      ]),
-      // An inner svg clips what it holds.
-      svg("svg", { ...box, viewBox: Object.values(box).join(" ") },
-        layers.map((layer) => svg("g", { class: `${layer.mark} ${layer.style}` }, mark[layer.mark](layer))))));
+    picture.replaceChildren(
+      svg(
+        "g",
+        {},
+        yAxis
+          .ticks(box.height)
+          .map(([value, text]) => [
+            svg("path", { class: "grid", d: `M${left},${y(value)}H${right}` }),
+            svg("text", { x: left - 6, y: y(value) + 4, "text-anchor": "end" }, text),
+          ]),
+        xAxis
+          .ticks(box.width / 2)
+          .map(([value, text]) => [
+            svg("path", { class: "grid", d: `M${x(value)},${bottom}v4` }),
+            x(value) + 3 * text.length < width &&
+              svg("text", { x: x(value), y: height - 5, "text-anchor": "middle" }, text),
+          ]),
+        // An inner svg clips what it holds.
+        svg(
+          "svg",
+          { ...box, viewBox: Object.values(box).join(" ") },
+          layers.map((layer) => svg("g", { class: `${layer.mark} ${layer.style}` }, mark[layer.mark](layer))),
+        ),
+      ),
+    );
   }
 
   function read(index) {
@@ -118,7 +147,12 @@ export function chart({ label, height, x: xAxis, y: yAxis, layers, title, zoom }
   const pixel = (event) => event.clientX - plot.getBoundingClientRect().left;
   function point(event) {
     const at = pixel(event);
-    read(stops.reduce((best, value, i) => (Math.abs(x(value) - at) < Math.abs(x(stops[best]) - at) ? i : best), 0));
+    read(
+      stops.reduce(
+        (best, value, i) => (Math.abs(x(value) - at) < Math.abs(x(stops[best]) - at) ? i : best),
+        0,
+      ),
+    );
     selection.hidden = draggedFrom == null;
     selection.style.left = `${Math.min(at, draggedFrom)}px`;
     selection.style.width = `${Math.abs(at - draggedFrom)}px`;
@@ -129,30 +163,46 @@ export function chart({ label, height, x: xAxis, y: yAxis, layers, title, zoom }
     read(null);
   }
 
-  const plot = html("div", {
-    class: "plot", id: `chart-${label}`, role: "group", "aria-label": label, tabindex: told.length ? 0 : null,
-    pointermove: point,
-    pointerdown(event) {
-      if (zoom && event.pointerType === "mouse") draggedFrom = pixel(event);
-      point(event);
+  const plot = html(
+    "div",
+    {
+      class: "plot",
+      id: `chart-${label}`,
+      role: "group",
+      "aria-label": label,
+      tabindex: told.length ? 0 : null,
+      pointermove: point,
+      pointerdown(event) {
+        if (zoom && event.pointerType === "mouse") draggedFrom = pixel(event);
+        point(event);
+      },
+      pointerup(event) {
+        if (draggedFrom == null) return;
+        const [from, to] = [draggedFrom, pixel(event)].sort((a, b) => a - b);
+        if (to - from > 8) zoom(xAt(from), xAt(to));
+        release();
+      },
+      pointerleave: (event) => event.pointerType === "mouse" && release(),
+      blur: release,
+      keydown(event) {
+        const [last, stride] = [stops.length - 1, event.shiftKey ? 24 : 1];
+        const next = {
+          ArrowLeft: (stop ?? last + 1) - stride,
+          ArrowRight: (stop ?? -1) + stride,
+          Home: 0,
+          End: last,
+        }[event.key];
+        if (event.key === "Escape") release();
+        if (next == null) return;
+        event.preventDefault();
+        read(Math.max(Math.min(next, last), 0));
+      },
     },
-    pointerup(event) {
-      if (draggedFrom == null) return;
-      const [from, to] = [draggedFrom, pixel(event)].sort((a, b) => a - b);
-      if (to - from > 8) zoom(xAt(from), xAt(to));
-      release();
-    },
-    pointerleave: (event) => event.pointerType === "mouse" && release(),
-    blur: release,
-    keydown(event) {
-      const [last, stride] = [stops.length - 1, event.shiftKey ? 24 : 1];
-      const next = { ArrowLeft: (stop ?? last + 1) - stride, ArrowRight: (stop ?? -1) + stride, Home: 0, End: last }[event.key];
-      if (event.key === "Escape") release();
-      if (next == null) return;
-      event.preventDefault();
-      read(Math.max(Math.min(next, last), 0));
-    },
-  }, picture, selection, cursor, readout);
+    picture,
+    selection,
+    cursor,
+    readout,
+  );
   new ResizeObserver(([{ contentRect }]) => contentRect.width > 60 && draw(contentRect.width)).observe(plot);
   return plot;
 }
@@ -160,7 +210,9 @@ export function chart({ label, height, x: xAxis, y: yAxis, layers, title, zoom }
 const key = ({ mark, style, name }) => html("span", {}, html("i", { class: `key ${mark} ${style}` }), name);
 
 export function legend(layers) {
-  const named = new Map(layers.filter((layer) => layer?.name && layer.points.length).map((layer) => [layer.name, layer]));
+  const named = new Map(
+    layers.filter((layer) => layer?.name && layer.points.length).map((layer) => [layer.name, layer]),
+  );
   return html("p", { class: "legend" }, [...named.values()].map(key));
 }
 
@@ -169,7 +221,10 @@ export function sparkline(points, level) {
   const values = points.map((point) => point.y);
   const x = scale({ min: points.at(-1).x - 7 * DAY, max: points.at(-1).x }, 0, 100);
   const y = scale(numberAxis([...values, level], String, { least: 4 }), 100, 0);
-  return svg("svg", { class: "sparkline", viewBox: "0 0 100 100", preserveAspectRatio: "none", "aria-hidden": true },
+  return svg(
+    "svg",
+    { class: "sparkline", viewBox: "0 0 100 100", preserveAspectRatio: "none", "aria-hidden": true },
     level != null && svg("g", { class: "line refill" }, svg("path", { d: `M0,${y(level)}H100` })),
-    svg("g", { class: "line moisture" }, marks(x, y).line({ points })));
+    svg("g", { class: "line moisture" }, marks(x, y).line({ points })),
+  );
 }

@@ -9,14 +9,37 @@ const total = (counts) => counts.reduce((sum, n) => sum + n, 0);
 
 export function farm(data, query) {
   if (data.newest == null) {
-    return html("section", { class: "card welcome" },
+    return html(
+      "section",
+      { class: "card welcome" },
       html("h1", {}, "No readings yet"),
-      html("p", {}, "Fields appear here as their sensors report. Send a record to ", html("code", {}, "POST /records"), ":"),
-      html("pre", {}, `{"time": "${new Date().toISOString()}", "device": "probe-1", "depth_cm": 20, "moisture_pct": 24.5}`),
-      html("p", {}, "If you have sent some, look for rejects under ", html("a", { href: "#sensors" }, "Sensors"), "."));
+      html(
+        "p",
+        {},
+        "Fields appear here as their sensors report. Send a record to ",
+        html("code", {}, "POST /records"),
+        ":",
+      ),
+      html(
+        "pre",
+        {},
+        `{"time": "${new Date().toISOString()}", "device": "probe-1", "depth_cm": 20, "moisture_pct": 24.5}`,
+      ),
+      html(
+        "p",
+        {},
+        "If you have sent some, look for rejects under ",
+        html("a", { href: "#sensors" }, "Sensors"),
+        ".",
+      ),
+    );
   }
   const { counts, alerts } = data;
-  const problems = total(Object.keys(alerts).filter(isSensorAlert).map((kind) => alerts[kind]));
+  const problems = total(
+    Object.keys(alerts)
+      .filter(isSensorAlert)
+      .map((kind) => alerts[kind]),
+  );
   const summary = [
     count(total(Object.values(counts)), "field"),
     counts.wet && `${counts.wet} too wet`,
@@ -26,8 +49,18 @@ export function farm(data, query) {
   ].filter(Boolean);
   return [
     oldData(data),
-    heading("farm", query, data.found, headline(counts), summary.map((part, i) => [i > 0 && " · ", part])),
-    html("ol", { class: "fields" }, data.fields.map((field) => row(field, data.now))),
+    heading(
+      "farm",
+      query,
+      data.found,
+      headline(counts),
+      summary.map((part, i) => [i > 0 && " · ", part]),
+    ),
+    html(
+      "ol",
+      { class: "fields" },
+      data.fields.map((field) => row(field, data.now)),
+    ),
     more("farm", query, data.fields.length, data.found),
   ];
 }
@@ -43,38 +76,79 @@ function headline({ irrigate, soon, ok, wet, frozen, stale, no_threshold }) {
 function row(field, now) {
   const [action, reason] = advise(field, now);
   const kinds = field.alerts.map((alert) => alert.kind);
-  return html("li", { class: `card ${field.status}` },
+  return html(
+    "li",
+    { class: `card ${field.status}` },
     html("div", { class: "name" }, html("h2", {}, fieldLink(field.name)), statusBadge(field.status)),
-    html("div", { class: "action" },
+    html(
+      "div",
+      { class: "action" },
       html("strong", {}, action),
       html("p", { class: "note" }, reason),
-      kinds.length > 0 && html("p", { class: "tags" }, [...new Set(kinds)].map((kind) => {
-        const raised = field.alerts.filter((alert) => alert.kind === kind);
-        const which = raised.length > 1 ? count(raised.length, "sensor") : raised[0].device;
-        return alertBadge(kind, isSensorAlert(kind) ? `${ALERT[kind]}: ${which}` : `${ALERT[kind]} alert raised ${ago(raised[0].since, now)}`);
-      }))),
+      kinds.length > 0 &&
+        html(
+          "p",
+          { class: "tags" },
+          [...new Set(kinds)].map((kind) => {
+            const raised = field.alerts.filter((alert) => alert.kind === kind);
+            const which = raised.length > 1 ? count(raised.length, "sensor") : raised[0].device;
+            return alertBadge(
+              kind,
+              isSensorAlert(kind)
+                ? `${ALERT[kind]}: ${which}`
+                : `${ALERT[kind]} alert raised ${ago(raised[0].since, now)}`,
+            );
+          }),
+        ),
+    ),
     gauge(field),
-    field.trend.length > 1 && html("div", { class: "trend" },
-      sparkline(field.trend.map(({ time, pct }) => ({ x: time, y: pct })), field.advice?.refill_pct),
-      html("small", {}, now - field.as_of > 2 * HOUR ? `To ${now - field.as_of > DAY ? date(field.as_of) : ago(field.as_of, now)}` : "Last 7 days")));
+    field.trend.length > 1 &&
+      html(
+        "div",
+        { class: "trend" },
+        sparkline(
+          field.trend.map(({ time, pct }) => ({ x: time, y: pct })),
+          field.advice?.refill_pct,
+        ),
+        html(
+          "small",
+          {},
+          now - field.as_of > 2 * HOUR
+            ? `To ${now - field.as_of > DAY ? date(field.as_of) : ago(field.as_of, now)}`
+            : "Last 7 days",
+        ),
+      ),
+  );
 }
 
 /** The water that roots can reach, from the wilting point to field capacity, with the refill point marked. */
 export function gauge({ advice, estimate, status }) {
-  const { root_zone_pct, refill_pct, field_capacity_pct, wilting_point_pct, depletion_fraction } = advice ?? {};
+  const { root_zone_pct, refill_pct, field_capacity_pct, wilting_point_pct, depletion_fraction } =
+    advice ?? {};
   if (status === "frozen") return html("div", { class: "gauge" });
   const then = status === "stale" ? " then" : "";
   if (depletion_fraction == null || field_capacity_pct == null || wilting_point_pct == null) {
     const pct = root_zone_pct ?? estimate?.moisture_pct ?? estimate?.moisture_grav_pct;
-    return html("div", { class: "gauge" }, pct != null && [
-      html("b", {}, percent(pct)),
-      html("small", {}, `Moisture${then}${refill_pct == null ? "" : `; refill at ${percent(refill_pct)}`}`),
-    ]);
+    return html(
+      "div",
+      { class: "gauge" },
+      pct != null && [
+        html("b", {}, percent(pct)),
+        html("small", {}, `Moisture${then}${refill_pct == null ? "" : `; refill at ${percent(refill_pct)}`}`),
+      ],
+    );
   }
-  const along = (pct) => Math.min(Math.max((pct - wilting_point_pct) / (field_capacity_pct - wilting_point_pct), 0), 1);
-  return html("div", { class: "gauge" },
-    html("div", { class: "track" },
+  const along = (pct) =>
+    Math.min(Math.max((pct - wilting_point_pct) / (field_capacity_pct - wilting_point_pct), 0), 1);
+  return html(
+    "div",
+    { class: "gauge" },
+    html(
+      "div",
+      { class: "track" },
       html("div", { class: "level", style: { width: share(along(root_zone_pct)) } }),
-      html("div", { class: "mark", style: { left: share(along(refill_pct)) } })),
-    html("small", {}, `${share(along(root_zone_pct))} full${then}; refill at ${share(along(refill_pct))}`));
+      html("div", { class: "mark", style: { left: share(along(refill_pct)) } }),
+    ),
+    html("small", {}, `${share(along(root_zone_pct))} full${then}; refill at ${share(along(refill_pct))}`),
+  );
 }

@@ -1,48 +1,30 @@
 // One field: its advice, then its history and forecasts.
 
-import { chart, legend, numberAxis, timeAxis } from "./chart.js";
+import { chart, legend, numberAxis } from "./chart.js";
 import { address, html } from "./dom.js";
 import { gauge } from "./farm.js";
-import { alertBadge, alertList, card, nothing, statusBadge } from "./parts.js";
-import { ALERT, DAY, HOUR, advise, ago, count, date, mm, moment, percent, place } from "./words.js";
+import { history, series } from "./history.js";
+import { alertBadge, alertList, card, statusBadge } from "./parts.js";
+import { ALERT, DAY, HOUR, advise, ago, date, mm, moment, percent } from "./words.js";
 
 const WINDOWS = { Day: 1, Week: 7, "2 weeks": 14, "3 months": 91, Year: 365, All: 36500 };
-const WATER = { rain_mm: "Rain", irrigation_mm: "Irrigation", detected_mm: "Unlogged water", outlook_mm: "Rain in the outlook" };
-
-const series = (rows, time = "time") =>
-  rows.filter((row) => row.pct != null).map((row) => ({ x: row[time], y: row.pct, low: row.low_pct, high: row.high_pct }));
-const withInterval = ({ y, low, high }) => percent(y) + (low == null ? "" : ` (${percent(low)} to ${percent(high)})`);
-const pointsOf = (all, { device, depth_cm }) =>
-  all.find((other) => other.device === device && other.depth_cm === depth_cm)?.points ?? [];
 
 export function field(data, query) {
   const days = Number(query.days ?? 14);
-  const ahead = data.later == null && days >= 7 && data.end - data.start > 2 * DAY;
-  const forecasts = ahead ? data.forecasts.filter(({ points }) => points[0].time > data.end - 2 * DAY) : [];
-  const until = Math.max(data.end, ...forecasts.flatMap(({ points }) => points.map((row) => row.valid_time)));
-  const frame = {
-    x: timeAxis(data.start, until),
-    title: moment,
-    zoom(from, to) {
-      const end = Math.round(Math.min(to, data.end));
-      if (from < end) location.hash = address("field", { name: data.name, days: (Math.max(end - from, HOUR) / DAY).toFixed(3), end });
-    },
-  };
-  const charts = [
-    rootZone(data, frame),
-    sensorCharts("Probes", data.probes, data, frame, forecasts, probeLayers),
-    sensorCharts("Estimates from spectra", data.estimates, data, frame, forecasts, estimateLayers),
-  ].filter(Boolean);
   return [
     html("div", { class: "heading" }, html("h1", {}, data.name, " ", statusBadge(data.status))),
     html("div", { class: "split" }, summary(data), profile(data)),
     windowPicker(data, days),
-    charts.length ? charts : nothing("There are no soil readings in this period."),
-    data.history.length > 0 && card("Recent alerts", null, html("ul", { class: "alerts" }, data.history.map((row) =>
-      html("li", {},
-        row.state === "firing" ? alertBadge(row.kind) : html("span", { class: "tag" }, `${ALERT[row.kind]}: over`),
-        html("small", {}, `${moment(row.time)}. `), row.message)))),
+    history(data, days),
+    data.history.length > 0 &&
+      card("Recent alerts", null, html("ul", { class: "alerts" }, data.history.map(change))),
   ];
+}
+
+function change({ time, kind, state, message }) {
+  const badge =
+    state === "firing" ? alertBadge(kind) : html("span", { class: "tag" }, `${ALERT[kind]}: over`);
+  return html("li", {}, badge, html("small", {}, `${moment(time)}. `), message);
 }
 
 function summary(data) {
@@ -55,148 +37,95 @@ function summary(data) {
     ["Unlogged, 24 h", advice.detected_24h_mm || null, mm],
     ["Reference ET", advice.et0_mm, (value) => `${value.toFixed(1)} mm a day`],
   ].filter(([, value]) => value != null && current);
-  return html("section", { class: `card summary ${data.status}` },
+  return html(
+    "section",
+    { class: `card summary ${data.status}` },
     html("h2", {}, action),
-    html("p", {}, reason, " ", current && html("small", {}, `Judged ${ago(data.as_of, data.now)}.`)),
+    html("p", {}, reason, " ", current && html("small", {}, `Updated ${ago(data.as_of, data.now)}.`)),
     gauge(data),
-    facts.length > 0 && html("dl", {}, facts.map(([name, value, text]) =>
-      html("div", {}, html("dt", {}, name), html("dd", {}, text(value))))),
+    facts.length > 0 &&
+      html(
+        "dl",
+        {},
+        facts.map(([name, value, text]) =>
+          html("div", {}, html("dt", {}, name), html("dd", {}, text(value))),
+        ),
+      ),
     advice.note && advice.status !== "no_threshold" ? html("p", { class: "banner" }, advice.note) : null,
-    alertList(data.alerts, data.now));
+    alertList(data.alerts, data.now),
+  );
 }
 
 /** Moisture by depth, at the two ends of the window. A probe without a reading near an end is left out of it. */
 function profile({ probes, start, end, advice }) {
   const near = Math.max((end - start) / 50, 6 * HOUR);
   const deep = probes.filter(({ depth_cm, points }) => depth_cm != null && !points[0].gravimetric);
-  const at = (time, index) => deep.flatMap(({ depth_cm, points }) => {
-    const point = series(points).at(index);
-    return point && Math.abs(point.x - time) <= near ? [{ x: point.y, y: depth_cm }] : [];
-  }).sort((a, b) => a.y - b.y);
+  const at = (time, index) =>
+    deep
+      .flatMap(({ depth_cm, points }) => {
+        const point = series(points).at(index);
+        return point && Math.abs(point.x - time) <= near ? [{ x: point.y, y: depth_cm }] : [];
+      })
+      .sort((a, b) => a.y - b.y);
   const [before, after] = [at(start, 0), at(end, -1)];
   if (new Set(after.map((point) => point.y)).size < 2) return null;
-  const y = { ...numberAxis([0, ...deep.map((probe) => probe.depth_cm)], (cm) => `${cm} cm`, { floor: 0 }), downward: true };
-  const upright = (x) => (x == null ? [] : [{ x, y: y.min }, { x, y: y.max }]);
+  const y = {
+    ...numberAxis([0, ...deep.map((probe) => probe.depth_cm)], (cm) => `${cm} cm`, { floor: 0 }),
+    downward: true,
+  };
+  const upright = (x) =>
+    x == null
+      ? []
+      : [
+          { x, y: y.min },
+          { x, y: y.max },
+        ];
   const layers = [
     { mark: "line", style: "refill", name: "Refill point", points: upright(advice?.refill_pct) },
     { mark: "line", style: "capacity", name: "Field capacity", points: upright(advice?.field_capacity_pct) },
     { mark: "line", style: "before", name: date(start), points: before, unbroken: true },
     { mark: "line", style: "moisture", name: moment(end), points: after, unbroken: true },
   ];
-  const x = numberAxis(layers.flatMap((layer) => layer.points.map((p) => p.x)), (pct) => `${pct}%`, { least: 6, floor: 0 });
+  const x = numberAxis(
+    layers.flatMap((layer) => layer.points.map((p) => p.x)),
+    (pct) => `${pct}%`,
+    { least: 6, floor: 0 },
+  );
   const dots = { mark: "dots", style: "moisture", name: "Depth", points: after, text: (p) => `${p.y} cm` };
-  return card("Depth profile", null,
-    chart({ label: "Moisture by depth", height: 170, x, y, layers: [...layers, dots], title: percent }), legend(layers));
+  return card(
+    "Depth profile",
+    null,
+    chart({ label: "Moisture by depth", height: 170, x, y, layers: [...layers, dots], title: percent }),
+    legend(layers),
+  );
 }
 
 function windowPicker({ name, start, end, earlier, later }, days) {
-  const link = (text, query, current) => html("a", {
-    id: `window-${text}`, href: query && address("field", { name, days, ...query }), "aria-current": current && "true",
-  }, text);
-  return html("div", { class: "windows" },
-    html("div", {}, Object.entries(WINDOWS).map(([text, n]) => link(text, { days: n, end: later && end }, n === days))),
+  const link = (text, query, current) =>
+    html(
+      "a",
+      {
+        id: `window-${text}`,
+        href: query && address("field", { name, days, ...query }),
+        "aria-current": current && "true",
+      },
+      text,
+    );
+  return html(
+    "div",
+    { class: "windows" },
+    html(
+      "div",
+      {},
+      Object.entries(WINDOWS).map(([text, n]) => link(text, { days: n, end: later && end }, n === days)),
+    ),
     html("span", { class: "note" }, `${moment(start)} to ${moment(end)}`),
-    html("div", {},
+    html(
+      "div",
+      {},
       link("Earlier", earlier && { end: earlier }),
       link("Later", later && { end: Math.round(later + days * DAY) }),
-      link("Newest", later && {})));
-}
-
-function moistureChart(label, height, frame, layers, { end }) {
-  const values = layers.filter(({ mark }) => mark !== "crosses").flatMap(({ points }) => points.flatMap((p) => [p.y, p.low, p.high]));
-  const y = numberAxis(values, (pct) => `${pct}%`, { least: 4, floor: 0 });
-  const future = { mark: "band", style: "future", points: [end, frame.x.max].map((x) => ({ x, low: y.min, high: y.max })) };
-  const placed = layers.map((layer) =>
-    layer.mark === "crosses" ? { ...layer, points: layer.points.map((p) => ({ ...p, y: y.min })) } : layer);
-  return chart({ ...frame, label, height, y, layers: [future, ...placed] });
-}
-
-const across = (frame, known, point) => (known == null ? [] : [frame.x.min, frame.x.max].map((x) => ({ x, ...point })));
-const refillLine = (frame, y) => ({ mark: "line", style: "refill", name: "Refill point", points: across(frame, y, { y }) });
-
-function rootZone(data, frame) {
-  const { refill_pct, field_capacity_pct } = data.advice ?? {};
-  const [points, water] = [series(data.root_zone), waterLayers(data, frame)];
-  const wet = water.some((layer) => layer.points.length);
-  const falling = data.refill_at > data.end && frame.x.max > data.end && points.length > 0;
-  const due = falling ? [{ x: data.refill_at, y: refill_pct }] : [];
-  const layers = [
-    { mark: "band", style: "enough", name: "Refill point to field capacity",
-      points: across(frame, refill_pct && field_capacity_pct, { low: refill_pct, high: field_capacity_pct }) },
-    refillLine(frame, refill_pct),
-    { mark: "line", style: "moisture", name: "Moisture", points, text: withInterval },
-    { mark: "line", style: "no_rain", points: due.flatMap((point) => [points.at(-1), point]) },
-    { mark: "dots", style: "no_rain", name: "Without rain", points: due, text: () => "reaches the refill point" },
-  ];
-  const tallest = water.flatMap((layer) => layer.points.map((p) => p.high));
-  const y = numberAxis([0, 5, ...tallest], (value) => `${value} mm`, { floor: 0 });
-  const probed = points.length > 0 && data.probes.length > 0;
-  return (probed || wet) && card(probed ? "Root zone" : "Rain and irrigation", probed && "The mean of the probes, weighted by depth, with each day's rain and irrigation.",
-    probed && moistureChart("Root-zone moisture", 220, frame, layers, data),
-    wet && chart({ ...frame, label: "Rain and irrigation each day", height: 100, y, layers: water, title: date }),
-    legend([...(probed ? layers : []), ...water]));
-}
-
-function waterLayers({ water, outlook, end }, frame) {
-  const [days, stacked] = [[...water, ...(frame.x.max > end ? outlook : [])], new Map()];
-  return Object.entries(WATER).map(([column, name]) => ({
-    mark: "bars", style: column, name, width: DAY, text: (p) => mm(p.high - p.low),
-    points: days.filter((row) => row[column] > 0).map((row) => {
-      const low = stacked.get(row.time) ?? 0;
-      stacked.set(row.time, low + row[column]);
-      return { x: row.time + DAY / 2, low, high: low + row[column] };
-    }),
-  }));
-}
-
-function sensorCharts(title, sensors, data, frame, forecasts, layersOf) {
-  const drawn = sensors.toSorted((a, b) => a.depth_cm - b.depth_cm)
-    .map((sensor) => ({ sensor, layers: [...fan(pointsOf(forecasts, sensor), sensor), ...layersOf(sensor, data, frame)] }));
-  return drawn.length > 0 && card(title, null,
-    legend(drawn.flatMap(({ layers }) => layers)),
-    drawn.map(({ sensor, layers }) => [
-      html("h3", {}, place(sensor), sensor.points.some((row) => row.gravimetric) && " (moisture by weight)"),
-      layers.some((layer) => layer.points.length)
-        ? moistureChart(`Moisture, ${place(sensor)}`, drawn.length > 1 ? 150 : 260, frame, layers, data)
-        : nothing(layersOf === estimateLayers
-          ? "Uncalibrated: estimates begin with the first measured moisture, or with a trained model."
-          : "No moisture readings in this period."),
-    ]));
-}
-
-function fan(rows, { points }) {
-  return Object.entries({ no_rain: "Forecast without rain", expected: "Forecast, expected" }).flatMap(([style, name]) => {
-    const days = rows.filter((row) => row.scenario === style).map((row) => ({ ...row, pct: row.moisture_pct ?? row.moisture_grav_pct }));
-    const ahead = series(days, "valid_time");
-    const origin = series(points).findLast((p) => days.length && p.x <= days[0].time);
-    const joined = origin ? [{ ...origin, low: origin.y, high: origin.y }, ...ahead] : ahead;
-    return [
-      { mark: "band", style, name: style === "expected" && "90% forecast interval", points: joined.filter((p) => p.low != null), unbroken: true },
-      { mark: "line", style, name, points: joined, unbroken: true },
-      { mark: "dots", style, name, points: ahead, text: withInterval },
-    ];
-  });
-}
-
-const crosses = (points, column, name, noun) => ({
-  mark: "crosses", style: "excluded", name, text: (p) => count(p.n, ...noun),
-  points: points.filter((row) => row[column] > 0).map((row) => ({ x: row.time, n: row[column] })),
-});
-
-function probeLayers({ points }) {
-  return [
-    { mark: "line", style: "moisture", name: "Moisture", points: series(points), text: withInterval },
-    crosses(points, "excluded", "Left out", ["reading"]),
-  ];
-}
-
-function estimateLayers(sensor, { labels, probes, advice }, frame) {
-  const points = series(sensor.points);
-  return [
-    refillLine(frame, probes.length || !points.length ? null : advice?.refill_pct),
-    { mark: "band", style: "moisture", name: "90% interval", points: points.filter((p) => p.low != null) },
-    { mark: "dots", style: "label", name: "Measured", points: series(pointsOf(labels, sensor)), text: withInterval },
-    { mark: "line", style: "moisture", name: "Estimate", points, text: withInterval },
-    crosses(sensor.points, "unfamiliar", "Unfamiliar", ["spectrum", "spectra"]),
-  ];
+      link("Newest", later && {}),
+    ),
+  );
 }

@@ -20,7 +20,13 @@ const SKILL = {
 export function models(data, query) {
   return [
     oldData(data),
-    heading("models", query, data.found, "Model quality", "Errors are in points of moisture. About 90% of outcomes should fall in the interval."),
+    heading(
+      "models",
+      query,
+      data.found,
+      "Model quality",
+      "Errors are in points of moisture. About 90% of outcomes should fall in the interval.",
+    ),
     forecasts(data),
     estimates(data),
     more("models", query, Math.max(data.forecasts.length, data.estimates.length), data.found),
@@ -28,37 +34,103 @@ export function models(data, query) {
 }
 
 function forecasts({ horizons, forecasts }) {
-  if (!horizons.length) return card("Forecasts", null, nothing("No forecast has been scored yet. Each is scored when its outcome arrives."));
+  if (!horizons.length)
+    return card(
+      "Forecasts",
+      null,
+      nothing("No forecast has been scored yet. Each is scored when its outcome arrives."),
+    );
   const line = (column, style, name) => {
     const points = horizons.map((row) => ({ x: row.horizon_h / 24, y: row[column] }));
-    return [{ mark: "line", style, name, points }, { mark: "dots", style, name, points, text: (p) => number(p.y, 2) }];
+    return [
+      { mark: "line", style, name, points },
+      { mark: "dots", style, name, points, text: (p) => number(p.y, 2) },
+    ];
   };
-  const layers = [...line("no_change_mae_pct", "before", "Assuming no change"), ...line("mae_pct", "moisture", "Forecast")];
+  const layers = [
+    ...line("no_change_mae_pct", "before", "Assuming no change"),
+    ...line("mae_pct", "moisture", "Forecast"),
+  ];
   const x = { min: 0.7, max: 7.3, ticks: () => horizons.map((row) => [row.horizon_h / 24, ahead(row)]) };
   const y = numberAxis([0, ...layers.flatMap((layer) => layer.points.map((p) => p.y))], String, { floor: 0 });
-  return card("Forecasts", "Skill is how much smaller the mean error is than that of assuming no change. Outcomes after irrigation are not scored.",
-    html("div", { class: "halves" },
-      html("div", {}, chart({ label: "Mean error by days ahead", height: 250, x, y, layers, title: (days) => `${count(days, "day")} ahead` }), legend(layers)),
-      table("Forecasts by days ahead", { Ahead: ahead, ...SKILL }, horizons)),
+  return card(
+    "Forecasts",
+    "Skill is how much smaller the mean error is than that of assuming no change. Outcomes after irrigation are not scored.",
+    html(
+      "div",
+      { class: "halves" },
+      html(
+        "div",
+        {},
+        chart({
+          label: "Mean error by days ahead",
+          height: 250,
+          x,
+          y,
+          layers,
+          title: (days) => `${count(days, "day")} ahead`,
+        }),
+        legend(layers),
+      ),
+      table("Forecasts by days ahead", { Ahead: ahead, ...SKILL }, horizons),
+    ),
     html("h3", {}, "By field, weakest first"),
-    table("Forecasts by field", { Field: (row) => fieldLink(row.name), ...SKILL }, forecasts));
+    table("Forecasts by field", { Field: (row) => fieldLink(row.name), ...SKILL }, forecasts),
+  );
 }
 
 function estimates({ pairs, estimates }) {
-  if (!pairs.length) return card("Estimates from spectra", null, nothing("No estimate has been checked against a measured moisture yet."));
-  const axis = numberAxis(pairs.flatMap((row) => [row.pct, row.label_pct]), (pct) => `${pct}%`, { least: 4, floor: 0 });
+  if (!pairs.length)
+    return card(
+      "Estimates from spectra",
+      null,
+      nothing("No estimate has been checked against a measured moisture yet."),
+    );
+  const axis = numberAxis(
+    pairs.flatMap((row) => [row.pct, row.label_pct]),
+    (pct) => `${pct}%`,
+    { least: 4, floor: 0 },
+  );
   const layers = [
     { mark: "line", style: "before", name: "Exact", points: [axis.min, axis.max].map((x) => ({ x, y: x })) },
-    { mark: "dots", style: "moisture", name: "Estimate", points: pairs.map((row) => ({ x: row.label_pct, y: row.pct })), text: (p) => percent(p.y) },
+    {
+      mark: "dots",
+      style: "moisture",
+      name: "Estimate",
+      points: pairs.map((row) => ({ x: row.label_pct, y: row.pct })),
+      text: (p) => percent(p.y),
+    },
   ];
-  return card("Estimates from spectra", "Recent estimates (up) against the measured moisture (across), which each was made without seeing.",
-    html("div", { class: "halves" },
-      html("div", {}, chart({ label: "Estimated against measured", height: 300, x: axis, y: axis, layers, title: (pct) => `Measured ${percent(pct)}` }), legend(layers)),
-      table("Estimates by field", {
-        Field: (row) => fieldLink(row.name),
-        "#RMSE": (row) => number(row.rmse_pct, 2),
-        "#Bias": (row) => number(row.bias_pct, 2),
-        "#In interval": coverage,
-        "#Scored": (row) => number(row.scored),
-      }, estimates)));
+  return card(
+    "Estimates from spectra",
+    "Recent estimates (up) against the measured moisture (across), which each was made without seeing.",
+    html(
+      "div",
+      { class: "halves" },
+      html(
+        "div",
+        {},
+        chart({
+          label: "Estimated against measured",
+          height: 300,
+          x: axis,
+          y: axis,
+          layers,
+          title: (pct) => `Measured ${percent(pct)}`,
+        }),
+        legend(layers),
+      ),
+      table(
+        "Estimates by field",
+        {
+          Field: (row) => fieldLink(row.name),
+          "#RMSE": (row) => number(row.rmse_pct, 2),
+          "#Bias": (row) => number(row.bias_pct, 2),
+          "#In interval": coverage,
+          "#Scored": (row) => number(row.scored),
+        },
+        estimates,
+      ),
+    ),
+  );
 }

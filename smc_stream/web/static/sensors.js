@@ -7,37 +7,74 @@ import { ago, count, number, percent, place } from "./words.js";
 export function sensors(data, query) {
   const { causes } = data.rejects;
   const problems = Object.values(data.alerts).reduce((sum, n) => sum + n, 0);
-  const title = data.newest == null ? "No sensor has reported yet" : problems ? count(problems, "sensor problem") : "No sensor problems";
+  const title =
+    data.newest == null
+      ? "No sensor has reported yet"
+      : problems
+        ? count(problems, "sensor problem")
+        : "No sensor problems";
   return [
     oldData(data),
-    heading("sensors", query, data.found, title,
-      `Counts cover the last 7 days of each field's data.${causes.length ? "" : " Nothing has been rejected."}`),
+    heading(
+      "sensors",
+      query,
+      data.found,
+      title,
+      `Counts cover the last 7 days of each field's data.${causes.length ? "" : " Nothing has been rejected."}`,
+    ),
     causes.length > 0 && rejects(causes, data.now),
-    data.fields.map((field) => card(fieldLink(field.name), null, alertList(field.alerts, data.now), devices(field, data.now))),
+    data.fields.map((field) =>
+      card(fieldLink(field.name), null, alertList(field.alerts, data.now), devices(field, data.now)),
+    ),
     more("sensors", query, data.fields.length, data.found),
   ];
 }
 
 function devices({ name, devices, alerts }, now) {
-  const raised = (row) => alerts.filter((alert) => alert.device === row.device && (alert.depth_cm ?? row.depth_cm) === row.depth_cm);
-  return html("div", { class: "devices" }, table(`Sensors of ${name}`, {
-    Sensor: (row) => [place(row), raised(row).map((alert) => [" ", alertBadge(alert.kind)])],
-    "Last heard": (row) => (row.last_seen == null ? "–" : html("time", {}, ago(row.last_seen, now))),
-    "#Battery": (row) => (row.battery_v == null ? "–" : `${number(row.battery_v, 2)} V`),
-    "#Readings": (row) => number(row.readings),
-    "#Left out": (row) => (row.excluded ? percent((100 * row.excluded) / row.readings) : "–"),
-    "#Filled": (row) => number(row.filled || null),
-    "#Late": (row) => number(row.late || null),
-    Flags: (row) => html("small", {}, row.flags.map(([flag, n]) => `${flag} ×${number(n)}`).join(", ")),
-  }, devices));
+  const raised = (row) =>
+    alerts.filter(
+      (alert) => alert.device === row.device && (alert.depth_cm ?? row.depth_cm) === row.depth_cm,
+    );
+  return html(
+    "div",
+    { class: "devices" },
+    table(
+      `Sensors of ${name}`,
+      {
+        Sensor: (row) => [place(row), raised(row).map((alert) => [" ", alertBadge(alert.kind)])],
+        "Last heard": (row) => (row.last_seen == null ? "–" : html("time", {}, ago(row.last_seen, now))),
+        "#Battery": (row) => (row.battery_v == null ? "–" : `${number(row.battery_v, 2)} V`),
+        "#Readings": (row) => number(row.readings),
+        "#Left out": (row) => (row.excluded ? percent((100 * row.excluded) / row.readings) : "–"),
+        "#Filled": (row) => number(row.filled || null),
+        "#Late": (row) => number(row.late || null),
+        Flags: (row) => html("small", {}, row.flags.map(([flag, n]) => `${flag} ×${number(n)}`).join(", ")),
+      },
+      devices,
+    ),
+  );
 }
 
 function rejects(causes, now) {
-  return card("Rejected records",
-    ["They are kept. Once the cause is put right, ", html("code", {}, "smc-stream rejects"), " can send them through again."],
-    table("Rejected records", {
-      Cause: (row) => row.cause.replaceAll("_", " "),
-      "#Count": (row) => number(row.count),
-      "Latest example": (row) => [row.reason, " ", html("small", {}, `${row.source}:${row.offset}`, row.time > 0 && `, ${ago(row.time, now)}`)],
-    }, causes));
+  return card(
+    "Rejected records",
+    [
+      "They are kept. Once the cause is put right, ",
+      html("code", {}, "smc-stream rejects"),
+      " can send them through again.",
+    ],
+    table(
+      "Rejected records",
+      {
+        Cause: (row) => row.cause.replaceAll("_", " "),
+        "#Count": (row) => number(row.count),
+        "Latest example": (row) => [
+          row.reason,
+          " ",
+          html("small", {}, `${row.source}:${row.offset}`, row.time > 0 && `, ${ago(row.time, now)}`),
+        ],
+      },
+      causes,
+    ),
+  );
 }

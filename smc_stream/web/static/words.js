@@ -4,7 +4,9 @@ export const HOUR = 3600e6;
 export const DAY = 24 * HOUR;
 
 export const number = (value, digits = 0) =>
-  value == null ? "–" : value.toLocaleString("en", { minimumFractionDigits: digits, maximumFractionDigits: digits });
+  value == null
+    ? "–"
+    : value.toLocaleString("en", { minimumFractionDigits: digits, maximumFractionDigits: digits });
 export const percent = (value, digits = 1) => (value == null ? "–" : `${number(value, digits)}%`);
 export const share = (fraction) => percent(fraction == null ? null : 100 * fraction, 0);
 export const mm = (value) => (value == null ? "–" : `${number(value, value > 0 && value < 3 ? 1 : 0)} mm`);
@@ -24,7 +26,9 @@ const weekday = formatter({ weekday: "long" });
 
 export function span(duration) {
   if (duration < HOUR) return `${Math.max(Math.round((60 * duration) / HOUR), 1)} min`;
-  return duration < 36 * HOUR ? count(Math.round(duration / HOUR), "hour") : count(Math.round(duration / DAY), "day");
+  return duration < 60 * HOUR
+    ? count(Math.round(duration / HOUR), "hour")
+    : count(Math.round(duration / DAY), "day");
 }
 
 export const ago = (time, now) => (now - time > 14 * DAY ? `on ${date(time)}` : `${span(now - time)} ago`);
@@ -61,7 +65,8 @@ export const isSensorAlert = (kind) => ["silent", "sensor_fault", "battery"].inc
 export function advise(field, now) {
   const { apply_mm, outlook_rain_mm, root_zone_pct, refill_pct, note } = field.advice ?? {};
   const rain = outlook_rain_mm >= 1 ? ` The week's outlook has ${mm(outlook_rain_mm)} of rain.` : "";
-  const reaches = field.refill_at && `Without rain it reaches the refill point in about ${span(field.refill_at - now)}.`;
+  const reaches =
+    field.refill_at && `Without rain it reaches the refill point in about ${span(field.refill_at - now)}.`;
   switch (field.status) {
     case "irrigate":
       return [
@@ -87,7 +92,9 @@ export function advise(field, now) {
     case "stale":
       return [
         `No advice since ${now - field.as_of > 2 * DAY ? date(field.as_of) : moment(field.as_of)}`,
-        field.last_status === "no_threshold" ? note : `It was “${STATUS[field.last_status]}” then. Check the field before acting.`,
+        field.last_status === "no_threshold"
+          ? note
+          : `It was “${STATUS[field.last_status]}” then. Check the field before acting.`,
       ];
     default:
       return ["No advice yet", "Advice needs a usable soil moisture reading."];
