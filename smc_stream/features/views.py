@@ -17,14 +17,14 @@ def log(reflectance: Floats) -> Floats:
 
 def centre(spectra: Floats) -> Floats:
     """After `log`, this takes out brightness, which also follows the light and the surface's roughness."""
-    centred: Floats = spectra - spectra.mean(axis=1, keepdims=True)
+    centred: Floats = spectra - spectra.sum(axis=1, keepdims=True) / spectra.shape[1]
     return centred
 
 
 def snv(spectra: Floats) -> Floats:
     """The standard normal variate: each spectrum's shape, without its level or contrast."""
     centred = centre(spectra)
-    shape: Floats = centred / np.sqrt((centred * centred).mean(axis=1, keepdims=True) + 1e-10)
+    shape: Floats = centred / np.sqrt(np.vecdot(centred, centred) / spectra.shape[1] + 1e-10)[:, None]
     return shape
 
 

@@ -47,7 +47,21 @@ def to_step(estimator: Any) -> Step:
 
 
 def weighted_sum(steps: list[Step], weights: ArrayLike) -> Step:
+    if np.array_equal(weights, [1]):
+        return steps[0]
     return Chain([Join(steps), Linear(np.asarray(weights, float)[:, None], np.zeros(1))])
+
+
+def _chain(steps: list[Step]) -> Step:
+    """One flat chain, in which a scaling is folded into the linear step after it."""
+    flat: list[Step] = []
+    for step in (inner for each in steps for inner in (each.steps if isinstance(each, Chain) else [each])):
+        if flat and isinstance(scale := flat[-1], Scale) and isinstance(step, Linear):
+            weights = scale.factor[:, None] * step.weights
+            flat[-1] = Linear(weights, step.bias - scale.mean @ weights, step.then)
+        else:
+            flat.append(step)
+    return Chain(flat)
 
 
 def _probe(function: Callable[[Floats], Any], columns: int) -> Linear:
@@ -94,7 +108,7 @@ _EXPORTS: dict[str, Callable[[Any], Step]] = {
     "FunctionTransformer": _function,
     "HCSWO": lambda model: Pick(model.get_support(indices=True)),
     "MLPRegressor": _mlp,
-    "Pipeline": lambda model: Chain([to_step(part) for _, part in model.steps]),
+    "Pipeline": lambda model: _chain([to_step(part) for _, part in model.steps]),
     "SVR": _svr,
     "SimpleImputer": lambda model: Fill(model.statistics_),
     "StandardScaler": lambda model: Scale(model.mean_, 1 / model.scale_),

@@ -10,7 +10,7 @@ from scipy.optimize import minimize
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from smc_stream.models.served.steps import Chain, Radial, Scale, Step, in_blocks, squared_distances
+from smc_stream.models.served.steps import Chain, Linear, Radial, Step, in_blocks, squared_distances
 from smc_stream.records import Floats, Ints
 
 
@@ -22,7 +22,7 @@ class GaussianProcess(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 
     `scales` runs of neighbouring columns each get a length scale of their own; None means one per column.
     They are tuned in `steps` steps on `tuning_rows` rows. Beyond `max_centres` rows, all rows are fitted
-    through that many.
+    through that many. Distances are taken along the `rank` directions in which the scaled rows vary most.
 
     >>> X = np.random.default_rng(0).random((80, 2))
     >>> model = GaussianProcess().fit(X, np.sin(3 * X[:, 0]))
@@ -36,12 +36,14 @@ class GaussianProcess(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         steps: int = 15,
         tuning_rows: int = 800,
         max_centres: int = 1200,
+        rank: int = 48,
         random_state: int | None = 0,
     ):
         self.scales = scales
         self.steps = steps
         self.tuning_rows = tuning_rows
         self.max_centres = max_centres
+        self.rank = rank
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any) -> Self:
@@ -55,19 +57,20 @@ class GaussianProcess(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         X = X - self.mean_
         run = np.arange(X.shape[1]) * runs // X.shape[1]
         self.factor_, self.noise_ = _tune(X[tuning], y[tuning], run, self.steps)
-        X = (X * self.factor_).astype(np.float32)  # halves the model's size
-        weights = _solve(X.astype(float), y, centres, self.noise_)
+        scaled = X[centres] * self.factor_
+        self.projection_ = self.factor_[:, None] * np.linalg.eigh(scaled.T @ scaled)[1][:, -self.rank :]
+        X = X @ self.projection_
+        weights = _solve(X, y, centres, self.noise_)
         self.units_ = Radial(X[centres], weights * deviation, level, "exponential")
         return self
 
     def predict(self, X: Any) -> Floats:
         check_is_fitted(self)
-        X = validate_data(self, X, dtype=float, reset=False)
-        blocks = in_blocks((X - self.mean_) * self.factor_)
-        return np.concatenate([self.units_(block)[:, 0] for block in blocks])
+        blocks, step = in_blocks(validate_data(self, X, dtype=float, reset=False)), self.to_step()
+        return np.concatenate([step(block)[:, 0] for block in blocks])
 
     def to_step(self) -> Step:
-        return Chain([Scale(self.mean_, self.factor_), self.units_])
+        return Chain([Linear(self.projection_, -self.mean_ @ self.projection_), self.units_])
 
 
 def _covariance(X: Floats, centres: Floats) -> Floats:

@@ -160,7 +160,7 @@ class Stack(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         errors, distance = members - y[:, None], self.held_out_distance_
         if self.space is None:
             return Blend(Join([]), _convex_weights(errors, self.loss, 1e-12))
-        near = float(np.quantile(distance[-rows:], 0.9)) + 1e-6
+        near = float(np.quantile(distance[-rows:], 0.9))
         # The weights serve only near rows, of which a fold of unseen days may hold next to none.
         errors = errors[:rows] if np.median(distance[:rows]) < near else errors[-rows:]
         return Blend(Join([]), _convex_weights(errors, self.loss, EVENNESS), near=near)

@@ -5,8 +5,7 @@ from scipy.optimize import nnls
 
 from smc_stream.features.folds import splits
 from smc_stream.models.served.spectral import doubts
-from smc_stream.models.served.steps import Nearest
-from smc_stream.models.served.texture import Texture, noise_profile
+from smc_stream.models.served.texture import Texture, nearest_profile, noise_profile
 from smc_stream.models.stack import Stack
 from smc_stream.records import Floats, Ints
 
@@ -44,7 +43,6 @@ def fit_texture(aligned: Floats, fold: Ints) -> Texture:
     every = -(-len(fold) // MAX_PROFILES)
     profiles, fold = noise_profile(aligned[::every]), fold[::every]
     present = ~np.isnan(profiles)
-    profiles = np.where(present, profiles, np.nansum(profiles, axis=0) / np.maximum(present.sum(axis=0), 1))
-    distances = [Nearest(profiles[train])(profiles[test]) for train, test in splits(fold) if len(train)]
-    usual = float(np.quantile(np.concatenate(distances or [np.zeros((1, 1))]), 0.95))
-    return Texture(Nearest(profiles), max(usual, 0.1))
+    known = np.where(present, profiles, np.nansum(profiles, axis=0) / np.maximum(present.sum(axis=0), 1))
+    distances = [nearest_profile(profiles[test], known[train]) for train, test in splits(fold) if len(train)]
+    return Texture(known, max(float(np.quantile(np.concatenate(distances or [np.zeros(1)]), 0.95)), 0.1))

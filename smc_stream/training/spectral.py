@@ -25,7 +25,7 @@ from smc_stream.training.metrics import rmse
 
 Kind: TypeAlias = Literal["default", "paper", "rbfn"]
 
-MIN_ROWS = 10
+MIN_ROWS, MAX_ROWS = 10, 10_000
 MAX_BINS = 200
 PAPER_RANGE_NM = (400, 2399)
 MOST_PCT = {"moisture_pct": 100.0, "moisture_grav_pct": 2000.0}  # peat holds many times its weight
@@ -112,7 +112,7 @@ def prepare(
     times: ArrayLike | None = None,
     kind: Kind = "default",
 ) -> Examples:
-    """Leave out the rows without a label or most of their bands; choose, bin and fill the bands."""
+    """Leave out repeats and rows without a label or most of their bands; choose, bin and fill the bands."""
     nm, spectra = checked(wavelengths_nm, reflectance)
     y = np.asarray(moisture_pct, float)
     if basis not in MOST_PCT or kind not in ("default", "paper", "rbfn"):
@@ -123,7 +123,9 @@ def prepare(
     order = groups if varies(groups) else times
     rows = np.arange(len(y)) if order is None else np.argsort(order, kind="stable")
     rows = rows[((y >= 0) & (y <= MOST_PCT[basis]) & ~np.isnan(spectra).all(axis=1))[rows]]
+    rows = np.array(list({(spectra[row].tobytes(), y[row]): row for row in rows}.values()), int)
     _require_rows(len(rows), len(y))
+    rows = rows[np.linspace(0, len(rows) - 1, min(len(rows), MAX_ROWS)).round().astype(int)]
     limits = (MAX_BANDS, PAPER_RANGE_NM) if kind == "paper" else (MAX_BINS, (0, np.inf))
     bands = fit_bands(nm, spectra[rows], *limits)
     aligned = bands.align(nm, spectra[rows])
@@ -133,8 +135,7 @@ def prepare(
     _require_rows(len(rows), len(y))
     if not np.ptp(y[rows]):
         raise InputError(f"every label is {y[rows[0]]:g}%; training needs wetter and drier soil too")
-    groups, times = (None if column is None else column[rows] for column in (groups, times))
-    return Examples(bands, rows, aligned[whole], X[whole], y[rows], groups, times)
+    return Examples(bands, rows, aligned[whole], X[whole], y[rows], _guide(groups, rows), _guide(times, rows))
 
 
 def group_numbers(groups: ArrayLike | None) -> Any:
@@ -143,6 +144,13 @@ def group_numbers(groups: ArrayLike | None) -> Any:
         return None
     names = np.asarray(groups).astype(str)
     return np.where(names == "", -1 - np.arange(len(names)), np.unique(names, return_inverse=True)[1])
+
+
+def _guide(column: Any, rows: Ints) -> Any:
+    """Groups or times guide the folds unless holding out the commonest would leave next to nothing."""
+    if column is None or len(rows) - np.unique(column[rows], return_counts=True)[1].max() < MIN_ROWS // 2:
+        return None
+    return column[rows]
 
 
 def _stack(kind: Kind, rbfn: SpectralRBFN, bands: int, seed: int) -> Any:
@@ -158,6 +166,6 @@ def _stack(kind: Kind, rbfn: SpectralRBFN, bands: int, seed: int) -> Any:
 def _require_rows(usable: int, rows: int) -> None:
     if usable < MIN_ROWS:
         raise InputError(
-            f"training needs at least {MIN_ROWS} spectra with a moisture label and most of their bands, "
-            f"and {usable} of these {rows} have both"
+            f"training needs at least {MIN_ROWS} different spectra with a label and most of their bands; "
+            f"{usable} of these {rows} are such"
         )

@@ -26,9 +26,10 @@ def test_new_soils_are_estimated_within_their_intervals(model):
     assert unfamiliar.mean() < 0.05
 
 
-def test_the_same_rows_give_the_same_bytes_whatever_unusable_rows_lie_between(model):
-    rows = np.insert(X, 7, [X[0], X[1], X[2] * np.nan], axis=0)
-    again = train_spectral(NM, rows, np.insert(Y, 7, [np.nan, -9999, 20]), groups=np.insert(SOIL, 7, [1] * 3))
+def test_the_same_rows_give_the_same_bytes_whatever_unusable_or_repeated_rows_lie_between(model):
+    rows = np.insert(X, 7, [X[0], X[1], X[2] * np.nan, *[X[6]] * 20_000], axis=0)
+    labels = np.insert(Y, 7, [np.nan, -9999, 20, *[Y[6]] * 20_000])
+    again = train_spectral(NM, rows, labels, groups=np.insert(SOIL, 7, [1] * 20_003))
     assert again.to_bytes() == model.to_bytes()
 
 
@@ -114,7 +115,7 @@ def test_twenty_dirty_rows_train():
 @pytest.mark.parametrize("kind", ["default", "rbfn"])
 def test_a_camera_with_three_bands_trains(kind):
     bands = [10, 35, 52]
-    model = train_spectral(NM[bands], X[:50, bands], Y[:50], kind=kind)
+    model = train_spectral(NM[bands], X[:50, bands], Y[:50], kind=kind, groups=[0] * 49 + [1])
     assert rmse(TRUE, model.estimate(NM[bands], NEW[:, bands]).value) < TRUE.std() / 3
 
 

@@ -1,4 +1,4 @@
-"""The steps that a fitted model is made of. Each maps a matrix to a matrix, row by row, in float64."""
+"""The steps that a fitted model is made of. Each maps a matrix to a matrix, row by row."""
 
 from functools import cached_property
 from typing import Any, Literal, Self, TypeAlias
@@ -86,17 +86,20 @@ def squared_distances(X: Floats, centres: Floats) -> Floats:
 
 
 class _Centres(_Step):
-    centres: NDArray[np.floating[Any]]
+    centres: Floats
 
     @cached_property
     def _terms(self) -> Floats:
-        centres = self.centres.astype(float)
-        return np.vstack([-2 * centres.T, np.ones(len(centres)), np.square(centres).sum(axis=1)])
+        return np.vstack(
+            [-2 * self.centres.T, np.ones(len(self.centres)), np.vecdot(self.centres, self.centres)]
+        )
 
     def _squared(self, X: Floats) -> Floats:
         """The distances to every centre, as one product."""
-        squared = np.column_stack([X, np.einsum("ij,ij->i", X, X), np.ones(len(X))]) @ self._terms
-        return np.abs(squared, out=squared)
+        extended = np.ones((len(X), X.shape[1] + 2))
+        extended[:, :-2], extended[:, -2] = X, np.vecdot(X, X)
+        squared: Floats = extended @ self._terms
+        return np.maximum(squared, 1e-10, out=squared)  # below this are only rounding errors
 
 
 class Radial(_Centres):
@@ -107,11 +110,11 @@ class Radial(_Centres):
     shape: Literal["exponential", "gaussian"]
 
     def __call__(self, X: Floats) -> Floats:
-        units = self._squared(X)
+        units = self._squared(X).astype(np.float32)  # in which the functions are several times quicker
         if self.shape == "exponential":
             np.sqrt(units, out=units)
         np.exp(np.negative(units, out=units), out=units)
-        return (units @ self.weights + self.bias)[:, None]
+        return (units.astype(float) @ self.weights + self.bias)[:, None]
 
 
 class Nearest(_Centres):

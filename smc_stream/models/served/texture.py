@@ -3,7 +3,6 @@
 import msgspec
 import numpy as np
 
-from smc_stream.models.served.steps import Nearest
 from smc_stream.records import Floats
 
 MAX_WIDENING = 2.5
@@ -20,19 +19,23 @@ def noise_profile(rows: Floats) -> Floats:
     return profile
 
 
+def nearest_profile(profiles: Floats, known: Floats) -> Floats:
+    """The distance to the nearest known profile, over the stretches that have no gap."""
+    present = ~np.isnan(profiles)
+    values = np.where(present, profiles, 0)
+    squared = np.hstack([present, values]) @ np.hstack([known * known, -2 * known]).T
+    distance: Floats = np.sqrt(np.abs(squared.min(axis=1) + (values * values).sum(axis=1)))
+    return distance
+
+
 class Texture(msgspec.Struct, frozen=True, eq=False):
     """Another laboratory's spectra can lie among the training set and still be far off in moisture.
 
     Held-out errors say nothing of them, so their intervals are widened.
     """
 
-    known: Nearest  # the training rows' profiles
+    known: Floats  # the training rows' profiles
     usual: float  # the distance that 95% of held-out rows are within
 
-    def widening(self, profile: Floats) -> Floats:
-        if (gappy := np.isnan(profile).any(axis=1)).any():
-            profile = profile.copy()
-            for row in np.flatnonzero(gappy):  # a gap takes after the closest training row
-                closest = np.nansum(np.square(self.known.centres - profile[row]), axis=1).argmin()
-                np.copyto(profile[row], self.known.centres[closest], where=np.isnan(profile[row]))
-        return np.clip(np.square(self.known(profile)[:, 0] / self.usual), 1, MAX_WIDENING)
+    def widening(self, profiles: Floats) -> Floats:
+        return np.clip(np.square(nearest_profile(profiles, self.known) / self.usual), 1, MAX_WIDENING)
