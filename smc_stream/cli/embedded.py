@@ -1,5 +1,6 @@
 """The commands that work on a data folder."""
 
+import gc
 import io
 import sys
 from pathlib import Path
@@ -11,6 +12,7 @@ from smc_stream.cli import options
 from smc_stream.errors import InputError
 
 FOLDER = click.Path(file_okay=False, path_type=Path)
+_OBJECTS_PER_COLLECTION = 100_000  # imports and batches make many objects and few cycles
 
 data = click.option("--data", type=FOLDER, required=True, help="The folder that holds results and state.")
 host = click.option(
@@ -40,6 +42,7 @@ def replay(files: tuple[Path, ...], data: Path, config: Path | None, time_zone: 
 
     A later call continues from the saved state, and skips the records that it has seen.
     """
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
     from smc_stream.hosts.embedded import terminal
     from smc_stream.hosts.embedded.engine import Engine
     from smc_stream.hosts.embedded.folder import Folder
@@ -96,6 +99,7 @@ def _moment(option: str, text: str | None) -> int | None:
 @port
 def serve(data: Path, config: Path | None, host: str, port: int) -> None:
     """Run the whole service in one process: HTTP and MQTT in, a web page and alerts out."""
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
     from smc_stream.hosts import settings
     from smc_stream.hosts.embedded import terminal
     from smc_stream.hosts.embedded.engine import Engine
@@ -123,6 +127,7 @@ def demo(context: click.Context, config: Path | None, host: str, port: int) -> N
 
     The farm has its own settings, unless --config is given on the command line.
     """
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
     import os
     import signal
     import tempfile

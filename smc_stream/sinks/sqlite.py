@@ -58,6 +58,8 @@ def write(db: sqlite3.Connection, results: Results) -> None:
     """Add the rows of every stored kind. A row that is there already stays as it is."""
     for kind, table in results.tables.items():
         if kind in KINDS:
+            if len(table) > _ROWS_AT_ONCE:  # a field's rows share pages, which are then visited only once
+                table = table.take(np.argsort(table["field"].combine_chunks().indices, kind="stable"))
             for start in range(0, len(table), _ROWS_AT_ONCE):
                 _write_table(db, kind, table.slice(start, _ROWS_AT_ONCE))
 

@@ -1,12 +1,16 @@
 """Runs files through the pipeline."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from smc_stream.formats import read_files
 from smc_stream.hosts.embedded.engine import Engine
 from smc_stream.hosts.embedded.terminal import progress
 from smc_stream.hosts.summary import Summary
+from smc_stream.records import Batch
+
+_RECORDS_PER_DEVICE = 12
+_MOST_RECORDS = 100_000
 
 
 def replay(engine: Engine, paths: Sequence[Path], time_zone: str | None) -> Summary:
@@ -18,7 +22,7 @@ def replay(engine: Engine, paths: Sequence[Path], time_zone: str | None) -> Summ
             bar.total = total
             bar.update(done - bar.n)
 
-        for batch in read_files(paths, engine.farm_file.current(), time_zone, show):
+        for batch in _gathered(read_files(paths, engine.farm_file.current(), time_zone, show)):
             summary.add(len(batch), engine.feed(batch))
             if len(batch):
                 newest.append(int(batch.time.max()))
@@ -28,3 +32,16 @@ def replay(engine: Engine, paths: Sequence[Path], time_zone: str | None) -> Summ
         )  # a field that fell silent has no record of its own to say so
     engine.save()
     return summary
+
+
+def _gathered(batches: Iterable[Batch]) -> Iterator[Batch]:
+    """A commit writes some pages for each field, so a large fleet's batches are joined."""
+    waiting: list[Batch] = []
+    for batch in batches:
+        waiting.append(batch)
+        enough = min(_RECORDS_PER_DEVICE * len(set(batch.device.tolist())), _MOST_RECORDS)
+        if sum(map(len, waiting)) >= enough:
+            yield Batch.concat(waiting)
+            waiting = []
+    if waiting:
+        yield Batch.concat(waiting)
