@@ -25,7 +25,6 @@ def open_for_writing(path: Path) -> sqlite3.Connection:
     db = sqlite3.connect(path, timeout=60, isolation_level=None, check_same_thread=False)
     _check_format(db, path)
     db.executescript("""
-        PRAGMA page_size = 8192;
         PRAGMA journal_mode = WAL;
         PRAGMA synchronous = FULL;  -- what was acknowledged survives a power cut
         PRAGMA cache_size = -64000;

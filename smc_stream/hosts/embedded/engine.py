@@ -117,7 +117,7 @@ class Engine:
         with self.transaction():
             (kept,) = self.folder.keep_messages([message])
             reject = Reject(kept.received, kept.source, kept.offset, 0, "failed", reason, kept.payload)
-            results = Results.of_rejects([reject])
+            results = Results.of_rejects([self.folder.mark_unread(reject)])
             sqlite.write(self.folder.db, results)
         prometheus.count_step(0, results)
         return _receipts([kept], Batch.of(), results)[0]

@@ -13,7 +13,7 @@ from smc_stream.hosts.inputs.store import StoreError
 from smc_stream.pipeline.step import Pipeline
 from smc_stream.records import Batch
 from smc_stream.times import DAY, HOUR, now
-from tests.embedded_host import differences, reading, rows
+from tests.embedded_host import differences, reading, rows, run
 
 START = 19_850 * DAY
 
@@ -81,6 +81,8 @@ def test_a_message_that_breaks_the_code_is_parked_and_its_group_goes_on(tmp_path
     assert [row["device"] for row in rows(tmp_path, "readings")] == ["a", "b"]
     [reject] = rows(tmp_path, "rejects")
     assert "poison" in reject["message"]
+    monkeypatch.undo()  # as by an upgrade
+    assert "taken in: 1." in run("rejects", "--retry", "--data", tmp_path)
 
 
 def test_a_fingerprint_covers_what_a_record_says_and_not_how_it_came():
