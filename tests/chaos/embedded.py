@@ -88,7 +88,7 @@ class _Sender(threading.Thread):
         super().__init__(daemon=True)
         self._url, self._records, self._rng = url, records, rng
         self._sent = self._allowed = self.refused = 0
-        self._ended = threading.Event()
+        self._ended, self._progress = threading.Event(), threading.Condition()
         self.acknowledged = set()
 
     def __enter__(self):
@@ -105,7 +105,10 @@ class _Sender(threading.Thread):
         self._allowed = records
 
     def wait_until(self, records):
-        wait_for(lambda: self._sent >= records, "`serve` to acknowledge", 400)
+        """Returns at once, so that the fault comes while messages are still under way."""
+        with self._progress:
+            if not self._progress.wait_for(lambda: self._sent >= records, 400):
+                raise TimeoutError("`serve` acknowledges nothing")
 
     def run(self):
         while not self._ended.is_set():
@@ -114,7 +117,9 @@ class _Sender(threading.Thread):
             with suppress(urllib3.exceptions.HTTPError):
                 if chunk and post(self._url, body).status == 200:
                     self.acknowledged.add(body)
-                    self._sent += len(chunk)
+                    with self._progress:
+                        self._sent += len(chunk)
+                        self._progress.notify()
                     continue
                 self.refused += bool(chunk)
             self._ended.wait(0.05)
