@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import math
+import os
 import sys
 
 import urllib3
@@ -18,6 +19,9 @@ from smc_stream.times import to_iso
 
 COMMAND = [sys.executable, "-m", "smc_stream"]
 
+# A developer's own variables must not have a test subscribe to a real broker, or alert a real person.
+_NO_OUTSIDE_SETTINGS = {name: "" for name in os.environ if name.startswith("SMC_")}
+
 
 def run(*arguments, status=0):
     """Run a command in this process, and return what it printed."""
@@ -26,16 +30,17 @@ def run(*arguments, status=0):
     return result.output
 
 
-def serving(folder, *arguments, command="serve", **settings):
+def serving(folder, *arguments, command="serve", program=COMMAND, **settings):
     """`serve` on `folder`/data, not yet started. Keywords become SMC_* variables."""
     port = free_port()
     data = ["--data", folder / "data"] if command == "serve" else []
     return Process(
         folder / command,
-        [*COMMAND, command, *data, "--port", str(port), *arguments],
+        [*program, command, *data, "--port", str(port), *arguments],
         port=port,
         health="/health",
-        environment={f"SMC_{name.upper()}": str(value) for name, value in settings.items()},
+        environment=_NO_OUTSIDE_SETTINGS
+        | {f"SMC_{name.upper()}": str(value) for name, value in settings.items()},
     )
 
 

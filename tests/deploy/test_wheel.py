@@ -4,9 +4,9 @@ import sys
 import sysconfig
 from pathlib import Path
 
-from deploy.local.process import Process, free_port, get
+from deploy.local.process import get
 from smc_stream.times import now
-from tests.embedded_host import post, reading
+from tests.embedded_host import post, reading, serving
 
 ROOT = Path(__file__).parents[2]
 
@@ -34,9 +34,7 @@ def test_the_wheel_runs_outside_the_checkout_with_all_of_its_files(tmp_path, mon
     package = [path for path in (ROOT / "smc_stream").rglob("*.*") if "__pycache__" not in path.parts]
     assert [path for path in package if not (installed / path.relative_to(ROOT)).exists()] == []
 
-    port = free_port()
-    command = [tmp_path / "venv/bin/smc-stream", "serve", "--data", "data", "--port", str(port)]
-    with Process(tmp_path / "serve", command, port=port, health="/health") as server:
+    with serving(tmp_path, program=[tmp_path / "venv/bin/smc-stream"]) as server:
         assert post(server.url, reading(now())).json()["records"] == 1
         assert b"static/" in get(server.url)
         assert b"probe" in get(f"{server.url}/page/farm")
