@@ -28,7 +28,7 @@ policy=/usr/sbin/policy-rc.d
 if [ ! -e $policy ]; then
     printf '#!/bin/sh\\nexit 101\\n' >$policy; chmod +x $policy; trap 'rm $policy' EXIT
 fi
-apt-get update -qq
+apt-get update -qq || true
 new=$(for name; do dpkg -s "$name" >/dev/null 2>&1 || echo "$name"; done)
 DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "$@"
 for name in $new; do systemctl disable "$name" 2>/dev/null || true; done

@@ -84,7 +84,8 @@ def kafka(
     if not (data / "meta.properties").exists():
         cluster = base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
         storage = ["kafka.tools.StorageTool", "format", f"--cluster-id={cluster}", f"--config={file}", *users]
-        subprocess.run([*java, *storage], check=True, stdout=subprocess.DEVNULL)
+        if subprocess.run([*java, *storage], stdout=subprocess.DEVNULL).returncode:
+            raise RuntimeError("could not set up Kafka, which needs Java 17 or later; the reason is above")
     return server
 
 

@@ -56,6 +56,10 @@ class _Outbox:
             for partition, messages in self.reader.poll().items():
                 fresh = _notices(messages, copy(self.reader.notes[partition]))
                 self._waiting.extend((partition, message, notice) for message, notice in fresh)
+            if not self._waiting:  # past any repeats
+                self.reader.commit(
+                    {partition: self.reader.position(partition) for partition in self.reader.notes}
+                )
         if self.reader.joined:
             self._host.progress()
         taken = list(islice(self._waiting, limit))

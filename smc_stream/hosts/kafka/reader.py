@@ -98,7 +98,8 @@ class Reader(ConsumerRebalanceListener):  # type: ignore[misc]
             if self._assigned:
                 self._go_to_committed()
             return {}
-        self._lag.set(sum(filter(None, map(self.unread, self.notes))))
+        ends = {partition: self.consumer.highwater(partition) or 0 for partition in self.notes}
+        self._lag.set(sum(max(end - self.committed[partition].offset, 0) for partition, end in ends.items()))
         return messages
 
     def stay(self) -> bool:

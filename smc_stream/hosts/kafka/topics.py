@@ -118,7 +118,7 @@ def _prepare(kafka: Kafka, admin: KafkaAdminClient) -> int:
     admin.wait_for_topics([kafka.name(short) for short in TOPICS], timeout_ms=30_000)
     if existing:
         _complete_settings(kafka, admin)
-    asked = {batches.partitions if batches else partitions, settings.number("PARTITIONS", partitions)}
+    asked = {max(batches.partitions if batches else 0, partitions), settings.number("PARTITIONS", partitions)}
     if changed := asked - {partitions}:
         log.warning(
             f"the partition count was changed to {max(changed)}, but each field's state is in one of the "
