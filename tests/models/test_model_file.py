@@ -2,6 +2,7 @@ import hashlib
 import io
 import json
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -83,3 +84,14 @@ def test_a_file_that_unpacks_past_the_limit_is_refused(monkeypatch):
     monkeypatch.setattr(file, "MAX_MODEL_BYTES", 1000)
     with pytest.raises(InputError, match="over the limit"):
         TableModel.from_bytes(SAVED)
+
+
+def test_a_model_saved_in_format_1_still_opens_whole():
+    """It was trained on made-up spectra. Never replace the file: add one for a new format."""
+    model = SpectralModel.from_file(Path(__file__).with_name("format-1.model"))
+    spectra = [500, 600, 700, 800, 900], [[0.2, 0.22, 0.24, 0.25, 0.26], [0.1, 0.3, 0.2, 0.2, 0.1]]
+    assert model.id == "08d416e8d4591559"
+    np.testing.assert_allclose(
+        model.estimate(*spectra), [[25.03, 41.602], [0, 0], [50.583, 100], [1, 1]], atol=1e-3
+    )
+    np.testing.assert_allclose(model.rbfn_pct(*spectra), [23.833, 30.690], atol=1e-3)
