@@ -163,7 +163,7 @@ def _reflectance(axis: Axis, wavelengths_nm: bytes, batch: Batch, records: Ints)
     return np.frombuffer(b"".join(contents), "<f4").reshape(len(records), len(axis.nm)).astype(float)
 
 
-def _model_for(
+def model_for(
     models: Mapping[str, SpectralModel], axis: bytes, gravimetric: bool | None
 ) -> SpectralModel | None:
     """The model trained for this axis, else one whose wavelengths it covers."""
@@ -199,7 +199,7 @@ def _runs(owners: _Owners, spectra: Rows, models: Mapping[str, SpectralModel]) -
                 parts = [(rows[:first], None), (rows[first:], bool(basis))]
         for part, gravimetric in parts:
             if len(part):
-                yield _Run(owner, part, gravimetric, _model_for(models, owner.wavelengths_nm, gravimetric))
+                yield _Run(owner, part, gravimetric, model_for(models, owner.wavelengths_nm, gravimetric))
 
 
 def _estimate_axis(

@@ -67,8 +67,12 @@ class Spectrometer:
         """Fill in the sheet's online columns and the terms of the blend."""
         sheet[:, :STACK] = self.network.predict(features, hours).T
         online, stack = self.squared_errors
-        # With no labels here, the stack has the better record. Then the two share by their recent errors.
-        sheet[:, STACK_SHARE] = online**2 / (online**2 + stack**2) if online else 1.0
+        if online:
+            sheet[:, STACK_SHARE] = online**2 / (online**2 + stack**2)
+        elif self.network.seen >= _ESTABLISHED and not self.warmed_by:  # until a label has tried both
+            sheet[:, STACK_SHARE] = 1 / (1 + (sheet[:, STACK_REACH] / sheet[:, ONLINE_REACH]) ** 4)
+        else:  # with so few labels here, the stack has the better record
+            sheet[:, STACK_SHARE] = 1.0
         sheet[:, LOG_FACTOR] = self.log_factor
 
     def learn(self, spectrum: bytes, features: Floats, row: Floats, label: float, hours: float) -> None:

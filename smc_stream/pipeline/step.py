@@ -72,9 +72,7 @@ class Pipeline:
         issues = issues[: issuing.issue_due(fields, series, records, issues)]
         skills, matured = self._forecast(issues, models.get(FORECAST_SLOT))
         if len(issues):
-            out["forecasts"] = tables.forecasts(
-                state, batch, issues, self.active.get(FORECAST_SLOT, estimating.ONLINE_MODEL)
-            )
+            out["forecasts"] = tables.forecasts(state, batch, issues, self.active.get(FORECAST_SLOT, ""))
             out["skill"] = tables.skill(batch, issues, skills)
 
         advices, events = watching.watch(fields, series, devices, records, issues)

@@ -134,7 +134,7 @@ def forecasts(state: State, batch: Batch, issues: Rows, model: str) -> Columns:
         "valid_time": time + horizon_h * HOUR,
         "low_pct": low,
         "high_pct": high,
-        "model": _named(np.zeros(len(time)), [model]),
+        "model": _named(~np.isnan(issues["stack"][shown].ravel()), [estimating.ONLINE_MODEL, model]),
     }  # fmt: skip
 
 

@@ -1,0 +1,62 @@
+"""Trains the forecast stack on forecasts whose outcomes are in."""
+
+from typing import Any
+
+import numpy as np
+
+from smc_stream.errors import InputError
+from smc_stream.features.forecast_inputs import EXPECTED, NO_RAIN
+from smc_stream.models.exporting import export
+from smc_stream.models.learners import table_learners
+from smc_stream.models.served.forecast import (
+    NAMES,
+    RANGED,
+    Correction,
+    ForecastModel,
+    describe,
+    online,
+    outcomes,
+    patterns,
+)
+from smc_stream.models.stack import Stack
+from smc_stream.records import Floats, Ints
+from smc_stream.times import DAY
+
+MAX_OUTCOMES = 30_000  # for each scenario; more gain nothing, as a field's forecasts are much alike
+MIN_EXAMPLES = 100  # of a pattern of inputs, or of a day ahead, for the stack to speak of it
+_BLOCK = 14 * DAY  # folds take turns by these, so that each has every season
+
+
+def train_forecast(inputs: Floats, targets: Floats, times: Ints) -> ForecastModel:
+    """Rows are as in the pipeline's examples. The same rows give the same model, byte for byte."""
+    misses = outcomes(targets) - online(inputs)
+    no_rain, expected = (_fit(inputs, misses[:, each], times, each) for each in (NO_RAIN, EXPECTED))
+    if expected is None:
+        raise InputError(f"fewer than {MIN_EXAMPLES} forecasts have an outcome")
+    return ForecastModel(NAMES, no_rain, expected)
+
+
+def _fit(inputs: Floats, misses: Floats, times: Ints, scenario: int) -> Correction | None:
+    known = ~np.isnan(misses)
+    if not (days := int((known.sum(axis=0) >= MIN_EXAMPLES).cumprod().sum())):
+        return None
+    pairs = np.argwhere(known[:, :days])
+    rows, ahead = pairs[np.sort(np.random.default_rng(0).permutation(len(pairs))[:MAX_OUTCOMES])].T
+    features, unit = describe(inputs[rows], ahead, scenario)
+    stack = Stack(_members(), loss="absolute", folds=2)
+    stack.fit(features, misses[rows, ahead] / unit, groups=times[rows] // _BLOCK)
+
+    seen = inputs[known.any(axis=1)]
+    least, most = np.fmin.reduce(seen[:, RANGED]), np.fmax.reduce(seen[:, RANGED])
+    margin = 0.25 * (most - least) + 1
+    common = np.flatnonzero(np.bincount(patterns(seen)) >= MIN_EXAMPLES).tolist()
+    return Correction(export(stack, features), common, days, least - margin, most + margin)
+
+
+def _members() -> dict[str, Any]:
+    """Random splits keep trees from learning particular storms, which a date and a field give away."""
+    table = table_learners("absolute")
+    return {
+        "deep trees": table["deep trees"].set_params(extra_trees=True, n_estimators=100, learning_rate=0.1),
+        "shallow trees": table["shallow trees"].set_params(extra_trees=True, n_estimators=80, num_leaves=12),
+    }
