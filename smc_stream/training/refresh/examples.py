@@ -1,0 +1,100 @@
+"""The examples that are kept to train on: a bounded set for each slot.
+
+Whether an example stays depends only on what it holds and on what else has come, so neither their order nor
+how often the set is thinned changes the result, and an example sent twice counts once.
+"""
+
+import zlib
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from smc_stream.models.served.forecast import WIDTH
+from smc_stream.pipeline.tables import FORECAST_SLOT
+from smc_stream.records import Floats, Ints
+from smc_stream.results import Results
+from smc_stream.training.refresh.schedule import Schedule
+
+MAX_SLOTS = 64
+_BAND_PCT = 5
+_SHORT_MEMORY, _LONG_MEMORY = 0.25, 24  # periods, over which an example's chance of staying falls by e
+
+
+def pack(examples: pa.Table) -> bytes:
+    return Results({"examples": examples}).to_bytes()
+
+
+def unpack(data: bytes) -> pa.Table:
+    return Results.from_bytes(data)["examples"]
+
+
+def times(examples: pa.Table) -> Ints:
+    column: Ints = examples["time"].cast(pa.int64()).to_numpy()
+    return column
+
+
+def numbers(examples: pa.Table, column: str) -> Floats:
+    """The inputs or targets of one slot's examples, a row for each."""
+    return (
+        np.frombuffer(b"".join(examples[column].to_pylist()), "<f4").reshape(len(examples), -1).astype(float)
+    )
+
+
+def fields(examples: pa.Table) -> Ints:
+    return _coded(examples["field"])[1]
+
+
+def thin(pieces: Iterable[pa.Table], schedule: Schedule) -> dict[str, pa.Table]:
+    """The examples to keep, by slot and in time order."""
+    every = pa.concat_tables([Results()["examples"], *pieces]).combine_chunks()
+    slots, codes = _coded(every["slot"])
+    kept = [(slot, _thin(every.filter(codes == code), slot, schedule)) for code, slot in enumerate(slots)]
+    kept = [(slot, table) for slot, table in kept if len(table)]
+    # A stream of made-up axes must not push out an instrument that has enough labels.
+    kept.sort(key=lambda it: (len(it[1]) >= schedule.min_labels, times(it[1])[-1], it[0]))
+    return dict(sorted(kept[-MAX_SLOTS:], key=lambda it: it[0]))
+
+
+def _thin(examples: pa.Table, slot: str, schedule: Schedule) -> pa.Table:
+    """A third of the room goes to recent examples. Fields, and their levels of moisture, share the rest."""
+    if slot == FORECAST_SLOT:  # an earlier release may have had other inputs
+        examples = examples.filter(
+            pa.array([len(it) == 4 * WIDTH for it in _items(examples, "inputs")], "bool")
+        )
+    if not len(examples):
+        return examples
+    names, strata = _coded(examples["field"])
+    checksums: Any = np.array([zlib.crc32(name.encode()) for name in names])[strata].tolist()
+    for column in ("inputs", "targets"):
+        checksums = map(zlib.crc32, _items(examples, column), checksums)
+    prints, time = np.fromiter(checksums, np.uint64, len(examples)), times(examples)
+    if slot != FORECAST_SLOT:
+        strata = strata * 1000 + numbers(examples, "targets")[:, 0].astype(int) // _BAND_PCT
+
+    newest_first = np.lexsort((prints, time))[::-1]
+    rows = newest_first[np.sort(np.unique(prints[newest_first], return_index=True)[1])]
+    # Taking the highest of a log weight plus Gumbel noise samples by that weight.
+    luck = -np.log(-np.log((prints[rows] * 0x9E3779B1 % 2**32 + 0.5) / 2**32))
+    periods, capacity = time[rows] / schedule.every, schedule.capacity(slot)
+    recent = np.argsort(-(periods / _SHORT_MEMORY + luck), kind="stable")[: capacity // 3]
+    fair = _take_turns(strata[rows], periods / _LONG_MEMORY + luck)[: capacity - capacity // 3]
+    return examples.take(rows[np.union1d(recent, fair)][::-1])
+
+
+def _take_turns(strata: Any, priority: Floats) -> Ints:
+    """Every stratum's best row, then every stratum's second best, and so on."""
+    order = np.lexsort((-priority, strata))
+    rank = np.arange(len(order)) - np.searchsorted(strata[order], strata[order])
+    turns: Ints = order[np.lexsort((-priority[order], rank))]
+    return turns
+
+
+def _items(examples: pa.Table, column: str) -> Any:
+    return examples[column].to_numpy()
+
+
+def _coded(column: Any) -> tuple[list[str], Ints]:
+    coded = column.cast(pa.string()).combine_chunks().dictionary_encode()
+    return coded.dictionary.to_pylist(), coded.indices.to_numpy().astype(np.int64)
