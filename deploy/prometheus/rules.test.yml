@@ -48,7 +48,7 @@ tests:
       - { series: 'smc_rejects_total{job="ingest", cause="no_time_zone"}', values: 0+1x70 }
       - { series: 'smc_write_failures_total{job="writer"}', values: 0+6x70 }
       - { series: 'smc_notification_failures_total{receiver="webhook"}', values: 0+6x70 }
-      - { series: 'smc_model_trained_timestamp_seconds{slot="forecast"}', values: -6000000x70 }
+      - { series: 'smc_model_trained_timestamp_seconds{slot="forecast"}', values: -32000000x70 }
     promql_expr_test:
       - expr: group without (alertstate, severity) (ALERTS{alertname!="ServiceDown", alertstate="firing"})
         eval_time: 70m

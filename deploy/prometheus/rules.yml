@@ -67,8 +67,8 @@ groups:
           summary: Alerts are not reaching the {{ $labels.receiver }}. They are kept until it answers.
 
       - alert: ModelOld
-        expr: time() - max by (slot) (smc_model_trained_timestamp_seconds) > 60 * 86400
+        expr: time() - max by (slot) (smc_model_trained_timestamp_seconds) > 365 * 86400
         for: 1h
         labels: { severity: info }
         annotations:
-          summary: The model for {{ $labels.slot }} is over 60 days old. Check that trainer runs and gets labels.
+          summary: The model for {{ $labels.slot }} is over a year old. Check that trainer runs and gets labels.

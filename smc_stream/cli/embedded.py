@@ -15,6 +15,9 @@ FOLDER = click.Path(file_okay=False, path_type=Path)
 _OBJECTS_PER_COLLECTION = 100_000  # imports and batches make many objects and few cycles
 
 data = click.option("--data", type=FOLDER, required=True, help="The folder that holds results and state.")
+refresh = click.option(
+    "--refresh/--no-refresh", default=True, help="Whether models are refitted as examples come in."
+)
 host = click.option(
     "--host",
     default="127.0.0.1",
@@ -37,7 +40,10 @@ port = click.option(
 @data
 @options.config
 @options.time_zone
-def replay(files: tuple[Path, ...], data: Path, config: Path | None, time_zone: str | None) -> None:
+@refresh
+def replay(
+    files: tuple[Path, ...], data: Path, config: Path | None, time_zone: str | None, refresh: bool
+) -> None:
     """Run files through the pipeline, merged by time.
 
     A later call continues from the saved state, and skips the records that it has seen.
@@ -49,7 +55,7 @@ def replay(files: tuple[Path, ...], data: Path, config: Path | None, time_zone: 
     from smc_stream.hosts.embedded.replay import replay
 
     with Folder(data) as folder, terminal.announcing_compilation():
-        summary = replay(Engine(folder, config), files, time_zone)
+        summary = replay(Engine(folder, config), files, time_zone, refresh=refresh)
     if summary.rejects.causes and not summary.records:
         raise InputError(f"nothing could be used: {summary}")
     click.echo(summary)
@@ -97,7 +103,8 @@ def _moment(option: str, text: str | None) -> int | None:
 @options.config
 @host
 @port
-def serve(data: Path, config: Path | None, host: str, port: int) -> None:
+@refresh
+def serve(data: Path, config: Path | None, host: str, port: int, refresh: bool) -> None:
     """Run the whole service in one process: HTTP and MQTT in, a web page and alerts out."""
     gc.set_threshold(_OBJECTS_PER_COLLECTION)
     from smc_stream.hosts import settings
@@ -114,7 +121,7 @@ def serve(data: Path, config: Path | None, host: str, port: int) -> None:
     listener, receivers = Listener.from_environment(host, port), settings.receivers()
     broker = Broker.from_environment("smc-serve")
     with Folder(data) as folder, terminal.announcing_compilation():
-        serve(Engine(folder, config), listener, announce, broker=broker, receivers=receivers)
+        serve(Engine(folder, config), listener, announce, broker=broker, receivers=receivers, refresh=refresh)
 
 
 @click.command()

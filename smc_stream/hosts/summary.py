@@ -34,6 +34,7 @@ class Summary:
     def __init__(self) -> None:
         self.records = self.duplicates = 0
         self.rejects = RejectCounts()
+        self.promoted: list[str] = []  # a slot for each new model
         self._rows: Counter[str] = Counter()
         self._late: Counter[str] = Counter()
 
@@ -57,6 +58,9 @@ class Summary:
         lines = [", ".join(counts), *self.rejects.lines()]
         if stored := [f"{kind} {n:,}" for kind in KINDS if kind != "rejects" and (n := self._rows[kind])]:
             lines.append(f"Rows stored: {', '.join(stored)}")
+        if self.promoted:
+            promoted = ", ".join(f"{slot} {count}" for slot, count in Counter(self.promoted).items())
+            lines.append(f"Models promoted: {promoted}")
         if self._late:
             fields = sorted(self._late)
             command = _harmless(f"smc-stream recompute {shlex.quote(fields[0])}")

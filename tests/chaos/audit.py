@@ -7,16 +7,18 @@ import numpy as np
 
 from smc_stream.formats import Message, decode, route
 from smc_stream.hosts.kafka import wire
+from smc_stream.hosts.kafka.models import read_model
 from smc_stream.pipeline import Pipeline
 from smc_stream.records import Batch, Kind
 from smc_stream.results import Results
+from smc_stream.training.refresh.refit import load_model
 from tests.points import differences, expected_points, stored_points
 
 
 def audit(chaos):
     stack = chaos.stack
-    for name, service in stack.services.items():  # no more ticks
-        if name.startswith("ingest"):
+    for name, service in stack.services.items():  # no more ticks or activations
+        if name.startswith(("ingest", "trainer")):
             service.stop()
     stack.drain()
     stack.wait_until_read("notifier.webhook", "alerts")
@@ -24,7 +26,7 @@ def audit(chaos):
     raw = stack.messages("raw")
     messages = [Message(m.value, wire.source(m), m.offset, m.timestamp * 1000) for m in raw]
     published = route(decode(messages, chaos.load.farm.farm).batch, chaos.load.farm.farm)
-    applied, results = _undisturbed(stack.messages("batches"))
+    applied, results = _undisturbed(stack.messages("batches"), stack.kafka)
     expected, stored = expected_points(results), stored_points(stack)
     missing, wrong = differences(expected, stored)
 
@@ -73,11 +75,15 @@ def audit(chaos):
     return {harm: sum(map(len, kinds.values())) for harm, kinds in problems.items()}
 
 
-def _undisturbed(messages):
+def _undisturbed(messages, kafka):
     """Each record once, in the order in which it first came."""
-    pipelines, applied, results = defaultdict(Pipeline), set(), []
+    models = {}
+    pipelines, applied, results = defaultdict(lambda: Pipeline(models)), set(), []
     for message in messages:
         batch = Batch.from_bytes(message.value)
+        for slot, model in batch.activations.items():
+            if model and model not in models:
+                models[model] = load_model(slot, read_model(kafka, model))
         origins, ticks = _origins(batch), batch.kind == Kind.TICK
         fresh = np.array([origin not in applied for origin in origins], bool) | ticks
         applied.update(origin for origin, tick in zip(origins, ticks, strict=True) if not tick)

@@ -6,12 +6,18 @@ import time
 from contextlib import suppress
 from functools import partial, update_wrapper
 
+import numpy as np
 from kafka.admin import ConfigResource
 from kafka.errors import KafkaError
 
 from deploy.local.process import wait_for
+from smc_stream.records import MOISTURE, Kind
+from smc_stream.simulator import SimulatedFarm
+from smc_stream.times import DAY
+from smc_stream.training import train_spectral
+from tests.system.farms import START
 
-COPIES = {"gateway": 2, "ingest": 2, "stream": 2, "writer": 2, "notifier": 2}
+COPIES = {"gateway": 2, "ingest": 2, "stream": 2, "writer": 2, "notifier": 2, "trainer": 1}
 _GROUPS = {"ingest": "ingest", "stream": "stream", "writer": "writer", "notifier": "notifier.webhook"}
 
 
@@ -122,6 +128,23 @@ def compact_changelog(chaos):
     return kill(chaos, "stream")
 
 
+def switch_model(chaos):
+    """To a new model of the farm's spectra or, every third time, back to the one before."""
+    made = len(list(chaos.stack.folder.glob("model-*")))
+    path = chaos.stack.folder / f"model-{made}"
+    batch = SimulatedFarm(made, 4, START, sensors=["spectra"], bands=30, label_every=1, faults=False).advance(
+        START + 3 * DAY
+    )
+    batch = batch.take(batch.kind == Kind.SPECTRUM)
+    spectra = [np.frombuffer(spectrum, "<f4") for spectrum in batch.reflectance]
+    model = train_spectral(np.frombuffer(batch.wavelengths_nm[0]), spectra, batch.values[:, MOISTURE])
+    path.write_bytes(model.to_bytes())
+    said = chaos.stack.run("models", "import", path)
+    if made % 3 == 2:
+        said = chaos.stack.run("models", "rollback", said.split()[0])
+    return said.strip()
+
+
 def _groups_are_back(kafka):
     with suppress(KafkaError, OSError), kafka.admin() as admin:
         return admin.list_group_offsets(kafka.name("ingest"))
@@ -143,7 +166,7 @@ FAULTS = [
     *(of(join_or_leave, service) for service in ("ingest", "stream", "writer")),
     *(of(fault, "stream") for fault in (kill, kill, freeze, join_or_leave)),  # the one with state
     *(restart_broker, stop_influxdb, slow_influxdb, refusing_influxdb, refusing_webhook),
-    *(wipe_folder, wipe_saved_states, compact_changelog),
+    *(wipe_folder, wipe_saved_states, compact_changelog, switch_model),
 ]
 
 

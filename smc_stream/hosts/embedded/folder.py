@@ -34,7 +34,7 @@ class Folder:
                 opened.enter_context(filelock.FileLock(path / "writer.lock", timeout=0, thread_local=False))
                 self.db = sqlite.open_for_writing(self.database)
                 opened.callback(self.db.close)
-                self.db.executescript(_TABLES.read_text(encoding="utf-8"))
+                create_tables(self.db)
             except filelock.Timeout:
                 raise FolderInUse(
                     f"{path} is in use by another smc-stream process, and takes one writer at a time; "
@@ -100,6 +100,10 @@ class Folder:
                 size += len(payload)
         if group:
             yield group
+
+
+def create_tables(db: sqlite3.Connection) -> None:
+    db.executescript(_TABLES.read_text(encoding="utf-8"))
 
 
 def pack(batch: Batch) -> bytes:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from msgspec.structs import asdict
@@ -66,16 +67,21 @@ def recompute(engine: Engine, field: str) -> str:
             db.execute(f"DELETE FROM {kind} WHERE field = ? AND NOT {spared}", [field])
 
         # A pipeline of its own, so that the last tick reaches no other field.
-        pipeline = Pipeline(states.pipeline.models, states.pipeline.active)
+        models: dict[str, Any] = {}
+        pipeline = Pipeline(models)
         if field in states.pipeline.fields:
             pipeline.load(field, states.pipeline.save(field))
             pipeline.reset(field)
         pipeline.step(replace(Batch.of(), setups={field: farm.setup(field)}))
-        starts = range(0, len(records), _RECORDS_PER_STEP)
-        steps = [records.take(slice(start, start + _RECORDS_PER_STEP)) for start in starts]
+        steps = [
+            stage.keep(slice(start, start + _RECORDS_PER_STEP))
+            for stage in states.shelf.registry().staged(records)
+            for start in range(0, len(stage), _RECORDS_PER_STEP)
+        ]
         steps.append(Batch.tick(int(records.time.max(initial=engine.folder.fact("clock") or 0))))
         with progress("Recomputing", "records", len(records) + 1) as bar:
             for batch in steps:
+                states.shelf.hold(models, pipeline.active | batch.activations)
                 results = pipeline.step(batch)
                 sqlite.write(db, results)
                 summary.add(0, results)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from smc_stream.formats import read_files
 from smc_stream.hosts.embedded.engine import Engine
+from smc_stream.hosts.embedded.refresh import between_refits
 from smc_stream.hosts.embedded.terminal import progress
 from smc_stream.hosts.summary import Summary
 from smc_stream.records import Batch
@@ -13,7 +14,7 @@ _RECORDS_PER_DEVICE = 12
 _MOST_RECORDS = 100_000
 
 
-def replay(engine: Engine, paths: Sequence[Path], time_zone: str | None) -> Summary:
+def replay(engine: Engine, paths: Sequence[Path], time_zone: str | None, *, refresh: bool = True) -> Summary:
     """Each batch is stored as it is done, and known records are skipped: to resume, call it again."""
     summary, newest = Summary(), []
     with progress("Replaying", "records") as bar:
@@ -23,7 +24,8 @@ def replay(engine: Engine, paths: Sequence[Path], time_zone: str | None) -> Summ
             bar.update(done - bar.n)
 
         for batch in _gathered(read_files(paths, engine.farm_file.current(), time_zone, show)):
-            summary.add(len(batch), engine.feed(batch))
+            for piece in between_refits(engine, batch, summary.promoted) if refresh else [batch]:
+                summary.add(len(piece), engine.feed(piece))
             if len(batch):
                 newest.append(int(batch.time.max()))
     if newest:

@@ -11,6 +11,7 @@ from smc_stream.hosts import settings
 from smc_stream.hosts.embedded import requests
 from smc_stream.hosts.embedded.engine import Engine
 from smc_stream.hosts.embedded.outbox import SqliteOutbox
+from smc_stream.hosts.embedded.refresh import refit_in_background
 from smc_stream.hosts.inputs import server
 from smc_stream.hosts.inputs.access import Listener
 from smc_stream.hosts.inputs.mqtt import Broker
@@ -31,6 +32,7 @@ def serve(
     broker: Broker | None = None,
     receivers: Sequence[Receiver] = (),
     simulation: Callable[[int], Batch] | None = None,
+    refresh: bool = True,
 ) -> None:
     """Run until stopped. `simulation` gives a made-up farm's records up to a time."""
     tick_s = settings.number("TICK_S", 60)
@@ -49,6 +51,7 @@ def serve(
             routes=web.routes(engine.folder.database, simulated=simulation is not None),
             loops=[
                 partial(_keep_time, engine, service, tick_s, simulation),
+                partial(refit_in_background, engine, service, enabled=refresh),
                 *(partial(_notify, engine, service, receiver) for receiver in receivers),
             ],
             on_listening=on_listening,

@@ -5,9 +5,11 @@ A state is hundreds of times the size of a record, so in a large fleet it is sav
 
 import sqlite3
 from dataclasses import replace
+from typing import Any
 
 from smc_stream.config import Farm, FieldSetup
 from smc_stream.hosts.embedded.folder import pack, unpack
+from smc_stream.hosts.embedded.models import FolderShelf
 from smc_stream.pipeline.step import Pipeline
 from smc_stream.records import Batch
 from smc_stream.results import Results
@@ -22,7 +24,9 @@ class States:
     """Every method is to be called within a transaction."""
 
     def __init__(self, db: sqlite3.Connection) -> None:
-        self.pipeline = Pipeline()
+        self.shelf = FolderShelf(db)
+        self._models: dict[str, Any] = {}
+        self.pipeline = Pipeline(self._models, dict(db.execute("SELECT slot, model FROM active")))
         self._db = db
         self._farm: Farm | None = None
         self._setups: dict[str, FieldSetup] = {}  # as last given to the pipeline
@@ -34,8 +38,11 @@ class States:
             self._apply(unpack(packed))  # its results were stored with it
 
     def step(self, routed: Batch, farm: Farm) -> Results:
-        routed = replace(routed, setups=self._new_setups(routed, farm))
+        activations = self.shelf.registry().activations
+        routed = replace(routed, setups=self._new_setups(routed, farm), activations=activations)
         results = self._apply(routed)
+        if "examples" in results.tables:
+            self.shelf.add_examples(results["examples"])
         if self._journal_cost >= RECORDS_PER_SAVE * len(self._unsaved):
             self.save()
         else:
@@ -46,6 +53,8 @@ class States:
         states = ((field, self.pipeline.save(field)) for field in sorted(self._unsaved))
         self._db.executemany("REPLACE INTO states VALUES (?, ?)", states)
         self._db.execute("DELETE FROM journal")
+        self._db.execute("DELETE FROM active")
+        self._db.executemany("INSERT INTO active VALUES (?, ?)", self.pipeline.active.items())
         self._unsaved, self._journal_cost = set(), 0
         prometheus.FIELDS.set(len(self.pipeline.fields))
 
@@ -57,6 +66,7 @@ class States:
         self.save()
 
     def _apply(self, routed: Batch) -> Results:
+        self.shelf.hold(self._models, self.pipeline.active | routed.activations)
         results = self.pipeline.step(routed)
         self._unsaved |= self.pipeline.take_changed()
         self._journal_cost += len(routed) + RECORDS_PER_SAVE

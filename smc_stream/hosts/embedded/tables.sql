@@ -25,7 +25,15 @@ CREATE TABLE IF NOT EXISTS receivers (name TEXT PRIMARY KEY, added_after INTEGER
 -- Repairs that another process asks of a running `serve`.
 CREATE TABLE IF NOT EXISTS requests (id INTEGER PRIMARY KEY AUTOINCREMENT, request BLOB, answer BLOB);
 
--- `config`, the farm.toml last used, and `clock`, the latest tick.
+-- Examples to train on, the models, and every decision about them.
+CREATE TABLE IF NOT EXISTS examples (id INTEGER PRIMARY KEY AUTOINCREMENT, thinned INTEGER, piece BLOB);
+CREATE TABLE IF NOT EXISTS models (id TEXT PRIMARY KEY, model BLOB);
+CREATE TABLE IF NOT EXISTS decisions (id INTEGER PRIMARY KEY, decision BLOB);
+
+-- The models that were active when the states were saved.
+CREATE TABLE IF NOT EXISTS active (slot TEXT PRIMARY KEY, model TEXT);
+
+-- `config`, the farm.toml last used; `clock`, the latest tick; `refreshed_at`, when replay last looked for refits.
 CREATE TABLE IF NOT EXISTS facts (name TEXT PRIMARY KEY, value);
 
 COMMIT;

@@ -21,6 +21,7 @@ from smc_stream.errors import SmcError
 from smc_stream.hosts.kafka import topics, wire
 from smc_stream.hosts.kafka.client import Kafka
 from smc_stream.hosts.kafka.marks import Mark, drop_repeats
+from smc_stream.hosts.kafka.models import Models
 from smc_stream.hosts.kafka.reader import report_loss
 from smc_stream.hosts.kafka.sender import Sender
 from smc_stream.hosts.kafka.state import Position, Saved, StateLog
@@ -49,7 +50,15 @@ class _Cursor(msgspec.Struct):
 class Partition:
     """`consumer` belongs to no group, and may be shared by the partitions of one thread."""
 
-    def __init__(self, kafka: Kafka, number: int, partitions: int, sender: Sender, consumer: KafkaConsumer):
+    def __init__(
+        self,
+        kafka: Kafka,
+        number: int,
+        partitions: int,
+        sender: Sender,
+        consumer: KafkaConsumer,
+        models: Models | None = None,
+    ):
         self._kafka, self._number, self._sender, self._consumer = kafka, number, sender, consumer
         self.batches = TopicPartition(kafka.name("batches"), number)
         self._name = wire.source(self.batches)
@@ -69,7 +78,8 @@ class Partition:
                 f"the states of {len(lost)} fields, such as {lost[0]!r}, are gone and will be rebuilt"
             )
             self.position, self._cursor = Position(self.position.epoch), _Cursor(partitions)
-        self.pipeline = Pipeline(active=self._cursor.active)
+        self._models, self._held_models = models or Models(kafka), dict[str, Any]()
+        self.pipeline = Pipeline(self._held_models, self._cursor.active)
         # Fields saved ahead of the cursor stay out of the pipeline until it gets to where they are.
         self._ahead = {field: state for field, state in saved.items() if field is not None}
         self._saved_at = self.position
@@ -167,11 +177,15 @@ class Partition:
             batch = batch.keep(np.array([field not in self._ahead for field in batch.field.tolist()], bool))
             batch.setups = {field: it for field, it in batch.setups.items() if field not in self._ahead}
         with prometheus.STEP_SECONDS.time():
-            results = self.pipeline.step(batch)
+            results = self._run(batch)
         if self._first_time:
             results.duplicates += repeats
             prometheus.count_step(arrived - int(np.count_nonzero(batch.kind == Kind.TICK)), results)
             self._send(results, origin)
+
+    def _run(self, batch: Batch) -> Results:
+        wanted = self.pipeline.active | batch.activations
+        return self.pipeline.step(replace(batch, activations=self._models.hold(self._held_models, wanted)))
 
     def _send(self, results: Results, origin: wire.Origin) -> None:
         def send(topic: str, value: bytes, piece: int, key: bytes | None = None, **headers: bytes) -> None:
@@ -206,13 +220,15 @@ class Partition:
             field = order.field.encode()
             self._sender.send("results", self._number, field, type=wire.DELETE, origin=origin.encode())
         self.pipeline.reset(order.field)
+        active = self.pipeline.active  # the history brings the models of its own time
         for batch in map(Batch.from_bytes, batches):
-            results = self.pipeline.step(
+            results = self._run(
                 replace(batch, received=np.zeros_like(batch.received), setups={order.field: order.setup})
             )
             results.tables.pop("examples", None)  # the trainer has had them
             if self._first_time:
                 self._send(results, origin)
+        self.pipeline.active = active
         log.info("recomputed %r", order.field)
 
 

@@ -16,6 +16,7 @@ from smc_stream.formats import Message, decode, route
 from smc_stream.hosts import settings
 from smc_stream.hosts.kafka import decoding, topics, wire
 from smc_stream.hosts.kafka.client import Kafka
+from smc_stream.hosts.kafka.models import KafkaShelf
 from smc_stream.hosts.kafka.reader import Note
 from smc_stream.hosts.kafka.sender import Sender, command_sender
 from smc_stream.records import Batch, Reject
@@ -75,7 +76,8 @@ def recompute(field: str, farm: Farm) -> int:
         older = [it for it in _parked(kafka) if it.reject.offset < covered.get(it.reject.source, 0)]
         _unlist(sender, [it.reject for it in older if it.belongs_to(field, farm)])
 
-        key, values = uuid.uuid4().hex.encode(), list(wire.cut_batch(history))
+        stages = KafkaShelf(kafka, partitions, sender, consumer).registry().staged(history)
+        key, values = uuid.uuid4().hex.encode(), list(chain.from_iterable(map(wire.cut_batch, stages)))
         for value in values:
             sender.send("batches", batches.partition, value, key, type=wire.HISTORY)
         order = wire.Recompute(field, setup, len(values), since, covered)

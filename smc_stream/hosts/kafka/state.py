@@ -45,8 +45,8 @@ class _Key(NamedTuple):
 
 
 class StateLog:
-    def __init__(self, sender: Sender, partition: TopicPartition) -> None:
-        self._sender, self._partition = sender, partition
+    def __init__(self, sender: Sender, partition: TopicPartition, topic: str = "state") -> None:
+        self._sender, self._partition, self._topic = sender, partition, topic
         self._keys: dict[str | None, set[_Key]] = defaultdict(set)
         self.sizes: dict[str | None, int] = {}
 
@@ -78,7 +78,7 @@ class StateLog:
                 self._keys[name].remove(key)
 
     def _send(self, key: _Key, value: bytes | None) -> None:
-        self._sender.send("state", self._partition.partition, value, msgspec.json.encode(key))
+        self._sender.send(self._topic, self._partition.partition, value, msgspec.json.encode(key))
 
     def _read(self, consumer: KafkaConsumer) -> dict[_Key, bytes]:
         chunks: dict[_Key, bytes] = {}

@@ -23,6 +23,7 @@ from kafka import KafkaConsumer
 from smc_stream.hosts import settings
 from smc_stream.hosts.kafka.client import Kafka
 from smc_stream.hosts.kafka.host import Host
+from smc_stream.hosts.kafka.models import Models
 from smc_stream.hosts.kafka.partition import Partition
 from smc_stream.hosts.kafka.sender import Sender
 from smc_stream.pipeline import Pipeline
@@ -66,6 +67,7 @@ class _Worker:
     def __init__(self, host: Host, sender: Sender, consumer: KafkaConsumer) -> None:
         self._host, self._sender, self._consumer = host, sender, consumer
         self._save_every_s = settings.number("SAVE_EVERY_S", 900)
+        self._models = Models(host.kafka, host.service)
         self._held: dict[int, _Held] = {}
         self._saving: Iterator[None] = iter(())
         self._looked_at = 0.0
@@ -92,7 +94,9 @@ class _Worker:
         if new := assigned - self._held.keys():
             self._host.service.waiting("recovery")
             number, host = min(new), self._host
-            partition = Partition(host.kafka, number, host.partitions, self._sender, self._consumer)
+            partition = Partition(
+                host.kafka, number, host.partitions, self._sender, self._consumer, self._models
+            )
             self._held[number] = _Held(partition)
             log.info("recovered partition %d up to batch %d", number, partition.position.offset)
             return True

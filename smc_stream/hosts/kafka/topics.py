@@ -41,8 +41,11 @@ TOPICS: dict[str, dict[str, Any]] = {
     # Small segments are compacted soon, which keeps recovery short.
     "state": _COMPACTED | {"segment.bytes": 2**26, "segment.ms": _HOUR_MS, "min.cleanable.dirty.ratio": 0.3},
     "layout": _FOR_EVER,
+    "models": _FOR_EVER,
+    "decisions": _FOR_EVER,
+    "examples": _COMPACTED | {"segment.bytes": 2**26},
 }
-_UNDIVIDED = ("rejects", "layout")
+_UNDIVIDED = ("rejects", "layout", "models", "decisions", "examples")
 
 
 class _Layout(msgspec.Struct):

@@ -82,7 +82,9 @@ def cuts(weights: Ints, limit: int) -> list[slice]:
 
 
 def cut_batch(batch: Batch) -> Iterator[bytes]:
-    """Setups, then records, then rejects."""
+    """Activations, then setups, records and rejects."""
+    if batch.activations:
+        yield replace(Batch.of(), activations=batch.activations).to_bytes()
     setups = list(batch.setups.items())
     for rows in _cuts_by_size(map(msgspec.msgpack.encode, setups), 0):
         yield replace(Batch.of(), setups=dict(setups[rows])).to_bytes()

@@ -1,0 +1,87 @@
+"""Models on Kafka, from labels to every worker."""
+
+import json
+
+import numpy as np
+import urllib3
+from kafka import TopicPartition
+from msgspec.structs import replace
+
+from deploy.local.process import wait_for
+from smc_stream.hosts.kafka import models, topics
+from smc_stream.hosts.kafka.publish import publish
+from smc_stream.hosts.kafka.sender import Sender
+from smc_stream.models.served.steps import Chain, Nearest
+from smc_stream.training.refresh.registry import Entry, Import
+from tests.labelled import SLOT, model, stream
+from tests.system.farms import SERVICES
+
+FIELDS = ("north", "hill")
+
+
+def serving(stack, first):
+    """The model that each field's next spectrum gets."""
+    publish(stack.kafka, [stream(2, first, fields=FIELDS)])
+    stack.drain()
+    return [row["last"] for row in stack.query('SELECT last(model) FROM estimates GROUP BY "field"')]
+
+
+def test_labels_bring_a_promotion_that_two_workers_follow_and_a_rollback(stack):
+    assert {topics.partition_of(field, 2) for field in FIELDS} == {0, 1}
+    workers = ("stream", "stream-2")
+    stack.start(*SERVICES, "stream-2", "trainer")
+    assert serving(stack, 0) == ["", ""]
+    wait_for(lambda: [stack.metric(worker, "smc_fields") for worker in workers] == [1, 1], "a field each")
+
+    # The first labels outlive both the trainer and smc.training.
+    publish(stack.kafka, [stream(60, 2, fields=FIELDS)])
+    stack.drain()
+    assert stack.services["trainer"].stop() == 0
+    with stack.kafka.admin() as admin:
+        admin.delete_records({TopicPartition(*m[:2]): m.offset + 1 for m in stack.messages("training")})
+    stack.start("trainer")
+    publish(stack.kafka, [stream(58, 62, fields=FIELDS)])
+    wait_for(lambda: stack.metric("trainer", "smc_model_trained_timestamp_seconds"), "a promotion", 300)
+
+    winner, other = serving(stack, 120)
+    assert winner == other
+    assert f"{SLOT}: {winner}; 122 examples" in stack.run("models", "list")
+    assert all(f"loaded model {winner}" in stack.services[worker].log.read_text() for worker in workers)
+
+    before = stack.query("SELECT model FROM estimates WHERE \"field\" = 'north'")
+    stack.run("recompute", "north")
+    stack.drain()
+    assert stack.query("SELECT model FROM estimates WHERE \"field\" = 'north'")[:50] == before[:50]
+
+    stack.services["stream"].kill()
+    assert serving(stack, 122) == [winner, winner]
+    assert "the online model alone, pinned" in stack.run("models", "rollback")
+    assert serving(stack, 124) == ["online", "online"]
+
+
+def test_a_worker_waits_at_an_activation_for_a_model_far_above_the_message_limit(stack):
+    small = model()
+    ballast = Nearest(np.random.default_rng(0).random((200_000, len(small.bands.starts))))
+    large = replace(small, stack=replace(small.stack, distance=Chain([ballast])))
+    data = large.to_bytes()
+    assert len(data) > 20e6
+    stack.start(*SERVICES)
+    with models.KafkaShelf.for_command() as shelf:
+        shelf.decide(Import(SLOT, Entry(large.id, 0, 0, 0, "")))
+    publish(stack.kafka, [stream(2, fields=FIELDS)])
+
+    def status():
+        return json.loads(urllib3.request("GET", f"{stack.services['stream'].url}/health").data)["status"]
+
+    wait_for(lambda: status() == f"waiting for model {large.id}")
+    assert stack.messages("results") == []
+    with Sender(stack.kafka) as sender:
+        models.send_model(sender, large.id, data)
+    stack.drain()
+    assert [row["model"] for row in stack.query("SELECT model FROM estimates")] == [large.id] * 2
+
+
+def test_a_model_that_is_gone_for_good_does_not_stop_the_stream(stack, monkeypatch):
+    monkeypatch.setenv("SMC_MODEL_PATIENCE_S", "1")
+    topics.prepare(stack.kafka)
+    assert models.Models(stack.kafka).hold({}, {SLOT: "gone"}) == {SLOT: ""}

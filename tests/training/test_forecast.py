@@ -1,0 +1,67 @@
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from msgspec.structs import replace
+
+from smc_stream.features import forecast_inputs as x
+from smc_stream.models.served.forecast import WIDTH, ForecastModel
+from smc_stream.times import DAY
+from smc_stream.training.forecast import train_forecast
+
+
+def inputs(rows, seed=0):
+    """The online model expects no change."""
+    made = np.zeros((rows, WIDTH))
+    made[:, [x.LEVEL, x.NOISE, x.DEPTH_CM, x.ET0_168]] = 25, 0.5, 20, 3
+    made[:, x.YEAR_SIN] = np.random.default_rng(seed).choice([-1, 1], rows)
+    return made
+
+
+@pytest.fixture(scope="module")
+def model():
+    """Dry soil loses a point in summer and none in winter, but two times in three it rains."""
+    given, rained = inputs(900), np.arange(900) % 3 > 0
+    change = np.where(rained, 2.0, -1.0 * (given[:, x.YEAR_SIN] > 0)) + np.random.default_rng(0).normal(
+        0, 0.1, 900
+    )
+    targets = np.stack([change, rained], axis=1)[:, :, None].repeat(x.DAYS, axis=2)
+    return ForecastModel.from_bytes(train_forecast(given, targets, np.arange(900) * DAY).to_bytes())
+
+
+def test_no_rain_learns_only_from_dry_spells(model):
+    changes, summer = model.predict(given := inputs(20, 1)).mean(axis=2), given[:, x.YEAR_SIN] > 0
+    assert changes[summer, x.NO_RAIN] == pytest.approx(-1, abs=0.3)
+    assert changes[~summer, x.NO_RAIN] == pytest.approx(0, abs=0.3)
+    assert changes[:, x.EXPECTED] == pytest.approx(2, abs=0.3)
+
+
+@pytest.mark.parametrize(
+    ("column", "value"),
+    [
+        *((x.LEVEL, 140), (x.DEPTH_CM, 100), (x.ET0_168, 9)),
+        *((x.OUTLOOK_MM, np.nan), (x.RAIN_24, np.nan), (x.ET0_168, np.nan), (x.DEPTH_CM, np.nan)),
+        (x.PRIOR_NO_RAIN + 3, 5),  # irrigation is scheduled
+    ],
+)
+def test_it_has_no_opinion_on_rows_unlike_its_own(model, column, value):
+    given = inputs(2)
+    given[0, column] = value
+    assert np.isnan(model.predict(given)).mean(axis=(1, 2)).tolist() == [1, 0]
+
+
+def test_a_model_of_other_inputs_opens_and_has_no_opinion(model):
+    older = ForecastModel.from_bytes(replace(model, names=model.names[1:]).to_bytes())
+    assert np.isnan(older.predict(inputs(2))).all()
+
+
+def test_serving_imports_no_library_for_training(model, tmp_path):
+    (tmp_path / "model").write_bytes(model.to_bytes())
+    script = """
+import sys, smc_stream.hosts.embedded.serve, smc_stream.hosts.kafka.stream
+from smc_stream.training.refresh.refit import load_model
+load_model("forecast", open("model", "rb").read())
+print({"lightgbm", "xgboost", "catboost", "torch", "sklearn"} & set(sys.modules))
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True) == "set()\n"
