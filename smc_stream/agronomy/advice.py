@@ -8,6 +8,7 @@ import numpy as np
 from smc_stream.agronomy import alerts as a
 from smc_stream.agronomy import root_zone
 from smc_stream.kernels import Row, Rows, kernel
+from smc_stream.preprocess.identity import push
 from smc_stream.records import Floats, Kind
 from smc_stream.times import DAY, HOUR, MINUTE
 
@@ -16,7 +17,7 @@ OK, IRRIGATE, SOON, WET, FROZEN, NO_THRESHOLD = range(len(STATUSES))
 
 _ADVICE_EVERY = 55 * MINUTE
 _WATERLOGGED_PCT, _DRAINING = 4.0, 2 * DAY  # so far above field capacity, for longer than draining takes
-_SOAKING_MM = 20.0
+_SOAKING_MM, _DRAINED_PCT = 20.0, 2.0  # a day of water, and a fall after it too fast for a crop to cause
 WEATHER = ("et0_mm", "rain_24h_mm", "irrigation_24h_mm", "detected_24h_mm", "outlook_rain_mm")
 
 FIELD = [
@@ -27,6 +28,7 @@ FIELD = [
     ("advised_at", "i8"),
     ("status", "i8"),
     ("soaked_at", "i8"),
+    ("soaked_peak", "f8"),
     ("drained", "f8", 3),  # the mean two days after each of the last soakings
 ]
 SERIES = [("reported", "?")]
@@ -58,14 +60,20 @@ def is_complete(field: Row, all_series: Rows, time: int) -> bool:
 
 @kernel
 def _drained_level(field: Row, level: float, time: int) -> float:
-    """Where the soil settles after a soaking, which field capacity should match; NaN until three are seen."""
-    if np.fmax(field.round_weather[1] + field.round_weather[2], field.round_weather[3]) >= _SOAKING_MM:
-        field.soaked_at = time
-    elif field.soaked_at and time - field.soaked_at >= DAY:
-        field.drained[0], field.drained[1], field.drained[2] = field.drained[1], field.drained[2], level
-        field.soaked_at = 0
-    # The highest, because not every soaking fills a dry profile.
-    return float(max(field.drained[0], field.drained[1], field.drained[2])) if field.drained[0] else np.nan
+    """Where the soil settles once it has drained, which field capacity should match; NaN if not yet seen."""
+    if (
+        field.soaked_at == 0
+        or np.fmax(field.round_weather[1] + field.round_weather[2], field.round_weather[3]) >= _SOAKING_MM
+    ):
+        field.soaked_at, field.soaked_peak = time, max(field.soaked_peak, level)
+    elif field.soaked_peak and time - field.soaked_at >= DAY:
+        if field.soaked_peak - level >= _DRAINED_PCT:  # else the soaking did not fill the profile
+            push(field.drained, level)
+        field.soaked_peak = 0
+    if time - field.soaked_at >= 3 * DAY and level > field.capacity + _WATERLOGGED_PCT:
+        return level
+    first, second, third = field.drained[0], field.drained[1], field.drained[2]
+    return float(max(min(first, second), min(max(first, second), third))) if first else np.nan  # the median
 
 
 @kernel
@@ -129,7 +137,9 @@ def close_round(
         if kind == a.DRY:
             count = a.judge(events, count, alert, thawed and level <= refill, level >= refill + margin, hold)
         elif kind == a.DRY_SOON:
-            safe = thawed and not hours <= field.dry_soon_h + 96 and level >= refill + margin / 2
+            # Near the refill point a small change moves the day a long way, so there it must move further.
+            reprieve_h = 24 if level >= refill + 2 * margin else 96
+            safe = thawed and not hours <= field.dry_soon_h + reprieve_h and level >= refill + margin / 2
             count = a.judge(
                 events, count, alert, 0 < hours <= field.dry_soon_h, safe or dry[a.FIRED] > 0, hold
             )

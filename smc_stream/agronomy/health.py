@@ -60,7 +60,9 @@ def hear(field: Row, series: Row, device: Row, record: Row, events: Rows, count:
         device.allowed = int(device.silent_after_h * HOUR)
     elif measured and gap:
         least = 36 * HOUR if record.kind == Kind.SPECTRUM else 3 * HOUR  # spectrometers rest at night
-        device.allowed = max(least, 3 * gap + gap // 2)
+        device.allowed = max(
+            least, min(11 * gap // 2, 5 * gap // 2 + DAY)
+        )  # radios lose a few messages in a row
     a.describe(
         events[count], record.field, series.number, a.SILENT, record.time, np.nan, device.allowed / HOUR
     )

@@ -5,10 +5,10 @@ import numpy as np
 from smc_stream.features.forecast_inputs import DAYS
 from smc_stream.kernels import Row, Rows, kernel
 from smc_stream.records import Floats, Kind
-from smc_stream.times import DAY, HOUR
+from smc_stream.times import DAY
 
 _GIVEN_UP = 14 * DAY
-_FURTHEST_H = 30 * 24.0
+_FURTHEST_DAYS = 30
 
 SERIES = [
     ("held", "f8"),  # the last clean level; while the series is out, it moves with the others
@@ -120,8 +120,8 @@ def hours_until(path: Floats, level: float) -> float:
     if path[0] <= level:
         return 0.0
     for day in range(DAYS):
-        fall = path[day] - path[day + 1]
-        if fall > 0 and (path[day + 1] <= level or day == DAYS - 1):
-            hours = DAY / HOUR * (day + (path[day] - level) / fall)
-            return float(hours) if hours <= _FURTHEST_H else np.nan
-    return np.nan
+        if path[day + 1] <= level:
+            return float(24 * (day + (path[day] - level) / (path[day] - path[day + 1])))
+    daily_fall = (path[2] - path[DAYS]) / (DAYS - 2)  # the first two days may be drainage
+    days = DAYS + (path[DAYS] - level) / daily_fall
+    return float(24 * days) if daily_fall > 0 and days <= _FURTHEST_DAYS else np.nan

@@ -23,8 +23,11 @@ _REGIMES = 3  # in each season
 _GROUPS = np.array([0, 1, 1, 2, 3])  # of the regimes' inputs: wetness, trend, demand, the soil above
 _LINEAR, _WET = 18, 8
 _DRY = _LINEAR + 2 * _REGIMES
-_PRIOR_VARIANCE = 0.03
-_FORGETTING = 1 / 400
+_PRIOR_VARIANCE = 0.08
+_FORGETTING = 1 / 1000
+_UNANNOUNCED = (
+    0.05  # with no outlook, each further day makes rain likely enough to undo this share of the drying
+)
 
 STATE = [
     ("kept_at", "i8", KEPT),
@@ -101,27 +104,24 @@ def _wet_features(inputs: Floats, day: int, dry_change: float, out: Floats) -> t
     """Returns the prior for what rain adds by that day, and the scale of its error."""
     rain = fresh = 0.0
     for earlier in range(day + 1):
-        amount = inputs[x.OUTLOOK_MM + earlier]
+        amount = _known(inputs[x.OUTLOOK_MM + earlier])
         rain, fresh = rain + amount, 0.6 * fresh + amount
-    if np.isnan(rain) and day and not np.isnan(inputs[x.OUTLOOK_MM]):  # the outlook stops short
-        rain = fresh = 0.0
-        for earlier in range(day + 1):
-            amount = _known(inputs[x.OUTLOOK_MM + earlier])
-            rain, fresh = rain + amount, 0.6 * fresh + amount
     prior = inputs[x.PRIOR_EXPECTED + day] - inputs[x.PRIOR_NO_RAIN + day]
     room, drying = max(inputs[x.ROOM] - dry_change, 0.0), max(-dry_change, 0.0)
     for j in range(_WET):
         out[j] = 0.0
-    if np.isnan(rain):
+    if rain == 0 and np.isnan(inputs[x.OUTLOOK_MM + day]):
         out[0], out[1], scale = drying, 0.1 * room, 0.3 + 0.5 * drying
+        prior = _UNANNOUNCED * day * drying
     else:
+        prior *= 0.7  # the rest runs off or is missed
         some, much = rain / (rain + 5), rain**2 / (rain**2 + 900)
         out[2], out[3], out[4] = prior, drying * some, 0.5 * room * much
         out[5], out[6], out[7] = 2 * fresh / (fresh + 15), 0.2 * room * some, 0.3 * drying
         scale = 0.3 + 0.2 * drying + 0.3 * prior + some
     for j in range(_WET):
         out[j] /= scale
-    return 0.7 * prior, scale
+    return prior, scale
 
 
 @kernel
@@ -205,9 +205,11 @@ def _learn(state: Row, inputs: Floats, day: int, change: float, outcome: int, wo
             _select_inputs(state, situation, np.tanh((change - inputs[x.PRIOR_NO_RAIN]) / activity(inputs)))
         form = _gain(state.dry_covariance, features, gain)
         # The covariance counts every dry day, but long dry spells are rarer: their steps make up for that.
-        step = min(max(state.dry_seen[0] / state.dry_seen[day], 1.0), 1 / (form + 1e-9))
+        step = min(max(state.dry_seen[0] / state.dry_seen[day], 1.0), 3.0, 1 / (form + 1e-9))
         error = (change - dry_change) / activity(inputs)
         _correct(state.dry_weights[day], gain, step, error, state.misses[NO_RAIN], day)
+    if np.isnan(inputs[x.RAIN_24]):  # with no gauge only dry spells are learned, which say nothing of rain
+        return
     prior, scale = _wet_features(inputs, day, dry_change, wet)
     _shrink(state.wet_covariance[day], wet, gain, _PRIOR_VARIANCE)
     _gain(state.wet_covariance[day], wet, gain)
@@ -233,7 +235,7 @@ def forecast(states: Rows, issues: Rows) -> None:
     work, earlier = np.empty((4, _DRY)), np.empty(len(x.NAMES))
     for issue in issues:
         state, inputs = states[issue.forecaster], issue.inputs
-        if state.kept_count == 0:
+        if state.misses[0, 0] == 0:
             _start(state)
         for day in range(DAYS):
             for k in range(KEPT):
@@ -244,7 +246,10 @@ def forecast(states: Rows, issues: Rows) -> None:
                     _learn(state, earlier, day, inputs[x.LEVEL] - earlier[x.LEVEL], issue.since[day], work)
 
         situation = _situation(inputs, work[3, : len(_GROUPS)])
-        if issue.time - state.kept_at[(state.kept_count - 1) % KEPT] >= KEEP_EVERY:
+        settled = not np.isnan(
+            inputs[x.CHANGE_24]
+        )  # until then the prior is a guess, whose errors will not recur
+        if settled and issue.time - state.kept_at[(state.kept_count - 1) % KEPT] >= KEEP_EVERY:
             k, season = state.kept_count % KEPT, int(inputs[x.SEASON])
             state.kept_at[k] = issue.time
             for j in range(len(inputs)):
@@ -255,6 +260,9 @@ def forecast(states: Rows, issues: Rows) -> None:
         _dry_features(state, inputs, situation, work[0])
         for day in range(DAYS):
             dry_change, wet = _dry_change(state, inputs, work[0], day), work[2, :_WET]
+            if day >= 2:  # by now water has stopped arriving from above, unless irrigation is scheduled
+                scheduled = max(inputs[x.PRIOR_NO_RAIN + day] - inputs[x.PRIOR_NO_RAIN + day - 1], 0.0)
+                dry_change = min(dry_change, issue.online[NO_RAIN, day - 1] + 1.5 * scheduled)
             prior, scale = _wet_features(inputs, day, dry_change, wet)
             issue.online[NO_RAIN, day] = dry_change
             issue.online[EXPECTED, day] = dry_change + max(

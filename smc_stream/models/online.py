@@ -64,7 +64,7 @@ class OnlineRBFN:
         if self.count:
             estimate, reach, _ = self.predict(x[None], np.array([hours]))[:, 0].tolist()
             missed = abs(label - estimate) > reach
-            self.log_factor = recalibrate(self.log_factor, missed, float(self.seen), 1 - COVERAGE, 0.2)
+            self.log_factor = recalibrate(self.log_factor, missed, float(self.seen), 1 - COVERAGE, 0.2, 1.0)
             drifted = self._drifts(min(max((label - estimate) / reach * _Z90, -4.0), 4.0))
         if (gap := hours - self.newest_h) > 0:
             # Clipped, so that a night without labels does not pass for their usual spacing.

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from smc_stream.config import DeviceSetup
+from smc_stream.errors import InputError
 from smc_stream.kernels import Rows
 from smc_stream.models.served import SpectralModel
 from smc_stream.pipeline import spectrometer as s
@@ -34,8 +35,10 @@ UNCALIBRATED, OTHER_WAVELENGTHS, TOO_FEW_BANDS, VEGETATED, FILLED_BANDS, OTHER_B
 )
 ONLINE_MODEL = "online"
 
+_MAX_VOTES = 20  # so many labels of the other basis in a row make an instrument start again on it
 _MAX_AXES = 3  # remembered for one device
 _TOO_EMPTY, _TOO_EMPTY_TO_LEARN = 0.75, 0.4  # shares of failed bands
+_SERVES: dict[tuple[str, bytes], bool] = {}  # by model id and axis
 _UNFAMILIAR = 25.0  # five standard deviations from the labelled spectra
 
 
@@ -174,32 +177,40 @@ def model_for(
     }
     for basis in bases[gravimetric] if models else ():
         for slot in (spectral_slot(basis, axis), *sorted(models)):
-            model = models.get(slot)
-            if (
-                model
-                and model.basis == basis
-                and axis_of(axis).covers(axis_of(model.wavelengths_nm.tobytes()))
-            ):
+            if (model := models.get(slot)) and model.basis == basis and _serves(model, axis):
                 return model
     return None
 
 
+def _serves(model: SpectralModel, axis: bytes) -> bool:
+    if (model.id, axis) not in _SERVES:
+        nm = axis_of(axis).nm
+        try:
+            model.features(nm, np.full((1, len(nm)), 0.2))
+            _SERVES[model.id, axis] = True
+        except InputError:
+            _SERVES[model.id, axis] = False
+    return _SERVES[model.id, axis]
+
+
 def _runs(owners: _Owners, spectra: Rows, models: Mapping[str, SpectralModel]) -> Iterator[_Run]:
+    earlier = ~np.isnan(spectra["previous_label"])
+    labelled = (earlier | ~np.isnan(spectra["moisture"])) & (spectra["verdict"] == LIVE)
+    gravimetric = np.where(earlier, spectra["previous_gravimetric"], spectra["gravimetric"]).tolist()
     start = 0
     for owner, members in owners:
         rows, start = np.arange(start, start + len(members)), start + len(members)
-        parts = [(rows, owner.gravimetric)]
-        if owner.gravimetric is None:  # its first label settles the basis, and with it the model
-            own = spectra[rows]
-            earlier = ~np.isnan(own["previous_label"])
-            for first in np.flatnonzero((earlier | ~np.isnan(own["moisture"])) & (own["verdict"] == LIVE))[
-                :1
-            ]:
-                basis = own["previous_gravimetric" if earlier[first] else "gravimetric"][first]
-                parts = [(rows[:first], None), (rows[first:], bool(basis))]
-        for part, gravimetric in parts:
-            if len(part):
-                yield _Run(owner, part, gravimetric, model_for(models, owner.wavelengths_nm, gravimetric))
+        cuts, bases = [0], [owner.gravimetric]
+        for i in np.flatnonzero(labelled[rows]).tolist():
+            # The first label settles the basis, and so the model. A long run of the other kind changes it.
+            owner.votes = (
+                min(owner.votes + 1, _MAX_VOTES) if gravimetric[rows[i]] == bases[-1] else owner.votes - 1
+            )
+            if owner.votes < 0:
+                cuts, bases, owner.votes = [*cuts, i], [*bases, gravimetric[rows[i]]], 1
+        for first, stop, basis in zip(cuts, [*cuts[1:], len(rows)], bases, strict=True):
+            if stop > first:
+                yield _Run(owner, rows[first:stop], basis, model_for(models, owner.wavelengths_nm, basis))
 
 
 def _estimate_axis(
@@ -232,8 +243,8 @@ def _estimate_axis(
 
     lessons = _Lessons(spectra, out.records[order], reflectance, sheet, flags, out.examples)
     for owner, rows, gravimetric, model in runs:
-        part, owner.gravimetric = slice(rows[0], rows[-1] + 1), gravimetric
-        owner.follow(model)
+        part = slice(rows[0], rows[-1] + 1)
+        owner.follow(model, gravimetric)
         features, vegetated = axis.describe(reflectance[part], owner.centres, owner.counts, teaches[part])
         if model and owner.warmed_by:
             if model.id not in warm:

@@ -18,10 +18,11 @@ from smc_stream.times import DAY, HOUR
 SLOT = 6 * HOUR
 _SLOTS = 4 * x.DAYS + 2
 _SPARSE = 3 * HOUR  # with readings this far apart, waiting for the next would make every forecast stale
+_SOAKING_IN = 12 * HOUR  # after a clear rise, smaller ones at any depth are the same water
 _LAGS = ((x.CHANGE_6, 1), (x.CHANGE_24, 4), (x.CHANGE_48, 8), (x.CHANGE_72, 12), (x.CHANGE_168, 28))
 _RAINS = ((x.RAIN_6, 6), (x.RAIN_24, 24), (x.RAIN_72, 72), (x.RAIN_168, 168))
 
-FIELD = [("has_probes", "?")]
+FIELD = [("has_probes", "?"), ("wetted_at", "i8")]
 SERIES = [
     ("gravimetric_levels", "?"),
     ("level", "f8"),  # the last good reading
@@ -145,7 +146,14 @@ def _take_level(field: Row, series: Row, record: Row) -> None:
     margin = 1.5 + 4 * record.noise
     jump = level - series.level if series.level_at else 0.0
     thawing = record.cold or series.level_temp_c < 1
-    if (jump > margin or (jump > 0 and level > series.peaks[1] + margin)) and not thawing:
+    begins = jump > margin or (jump > 0 and level > series.peaks[1] + margin)
+    if begins and not thawing:
+        field.wetted_at = record.time
+    if (
+        (begins or jump > 3 * record.noise)
+        and not thawing
+        and abs(record.time - field.wetted_at) < _SOAKING_IN
+    ):
         weather.book(
             field, record.time, weather.WETTING, jump / 100 * water_balance.layer_mm(series.depth_cm)
         )
@@ -202,7 +210,7 @@ def _note_weather(field: Row, record: Row) -> None:
     gauged = hour - field.rain_hour < 24
     record.rain_24h_mm = weather.past_mm(field, weather.RAIN, hour, 24) if gauged else np.nan
     record.irrigation_24h_mm = weather.past_mm(field, weather.IRRIGATION, hour, 24)
-    record.detected_24h_mm = weather.unexplained_mm(field, hour, 24)
+    record.detected_24h_mm = weather.unexplained_mm(field, hour, 24) if record.kind == Kind.SOIL else np.nan
     if field.outlook_hour > hour - weather.AHEAD_H:
         record.outlook_rain_mm = weather.ahead_mm(field, weather.RAIN, hour, 168)
     # With no thermometer in the soil, a day of frost is reason enough to doubt a low reading.

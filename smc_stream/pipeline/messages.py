@@ -21,15 +21,16 @@ _FAULTS = {
 def alert_message(event: Row, field: str, sensor: str) -> str:
     kind, value, threshold = event["kind"], event["value"], event["threshold"]
     now = "" if math.isnan(value) else f" The root zone is at {value:.1f}%."
+    where = sensor if sensor == field else f"{sensor} in {field}"
     if not event["firing"]:
         dry_now = kind == alerts.DRY_SOON and value <= threshold
         return {
             alerts.DRY: f"{field} is no longer dry.{now}",
             alerts.DRY_SOON: f"{field} {'is now dry' if dry_now else 'no longer needs water soon'}.{now}",
             alerts.WET: f"{field} has drained.{now}",
-            alerts.SILENT: f"{sensor} in {field} is reporting again.",
-            alerts.SENSOR_FAULT: f"{sensor} in {field} gives good readings again.",
-            alerts.BATTERY: f"The battery of {sensor} in {field} has recovered.",
+            alerts.SILENT: f"{where} is reporting again.",
+            alerts.SENSOR_FAULT: f"{where} gives good readings again.",
+            alerts.BATTERY: f"The battery of {where} has recovered.",
         }[kind]
 
     dose = (
@@ -45,15 +46,14 @@ def alert_message(event: Row, field: str, sensor: str) -> str:
         return f"Without rain, {field} reaches {refill} {when}.{now}{dose}{outlook}"
     if kind == alerts.WET:
         return f"{field} stays above {threshold:.1f}%.{now} Hold off irrigating; check drains and valves."
-    where = f"{sensor} in {field}"
     if kind == alerts.SILENT:
         return f"{where} has sent nothing for over {_duration(threshold)}. Check its power and its link."
     if kind == alerts.BATTERY:
-        return f"The battery of {where} is at {value:.2f} V, below {threshold:.2f} V. Replace or charge it."
+        return f"The battery of {where} is low, at {value:.2f} V. Replace or charge it."
     column, bits = divmod(int(event["flags"]), 1 << 16)
     causes = [f"{words} for {VALUES[column]}" for bit, words in _FAULTS.items() if bits & bit]
     cause = (causes[0] if causes else "faulty readings") + (f" ({value:g})" if math.isfinite(value) else "")
-    return f"{where} keeps sending {cause}, which nothing is based on. Check the sensor and its cable."
+    return f"{where} keeps sending {cause}. Those readings are not used. Check the sensor and its cable."
 
 
 @lru_cache(maxsize=4096)

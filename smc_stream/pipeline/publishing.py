@@ -50,9 +50,13 @@ def example_inputs(issues: Rows) -> Floats:
 
 @kernel
 def _calibrate(state: Row, scenario: int, day: int, below: bool, above: bool) -> None:
-    factors, seen = state.log_factors[scenario, day], state.calibrated[scenario, day]
-    factors[0] = recalibrate(factors[0], below, 4 + seen, (1 - COVERAGE) / 2, 0.12)
-    factors[1] = recalibrate(factors[1], above, 4 + seen, (1 - COVERAGE) / 2, 0.12)
+    """Nearby horizons share the lesson, so that one with few outcomes does not go its own way."""
+    seen = 4 + state.calibrated[scenario, day]
+    for other, factors in enumerate(state.log_factors[scenario]):
+        for side, missed in enumerate((below, above)):
+            factors[side] = recalibrate(
+                factors[side], missed, seen, (1 - COVERAGE) / 2, 0.12, 0.45 * 0.6 ** abs(other - day)
+            )
     state.calibrated[scenario, day] += 1
 
 
@@ -116,6 +120,8 @@ def _publish(state: Row, issue: Row) -> None:
                 up += (day + 1) / DAYS * (1 + 0.4 * max(inputs[x.ROOM], 0.0))
             issue.low[scenario, day] = max(point - down * np.exp(factors[0]), 0.0)
             issue.high[scenario, day] = min(point + up * np.exp(factors[1]), most)
+        issue.low[NO_RAIN, day] = min(issue.low[NO_RAIN, day], issue.low[EXPECTED, day])
+        issue.high[NO_RAIN, day] = min(issue.high[NO_RAIN, day], issue.high[EXPECTED, day])
 
     k = issue.time // SLOT % _PENDING
     state.pending_at[k], state.pending_level[k] = issue.time, level

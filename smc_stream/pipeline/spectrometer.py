@@ -28,7 +28,8 @@ class Spectrometer:
     network: OnlineRBFN
     centres: Floats  # for gap filling
     counts: Floats
-    gravimetric: bool | None = None  # settled by the first label
+    gravimetric: bool | None = None  # the basis of its labels
+    votes: int = 0  # for that basis
     warmed_by: str = ""  # the model whose features the network reads; "" for its own
     last_label: list[Any] = field(default_factory=list)  # spectrum, label and hours, to carry the offset over
     previous: list[Any] = field(
@@ -49,8 +50,12 @@ class Spectrometer:
     def axis(self) -> Axis:
         return axis_of(self.wavelengths_nm)
 
-    def follow(self, model: SpectralModel | None) -> None:
+    def follow(self, model: SpectralModel | None, gravimetric: bool | None) -> None:
         """Start again from the trainer's features, group weights and centres, unless well started without."""
+        if self.gravimetric not in (None, gravimetric):
+            self.network, self.warmed_by, self.last_label, self.previous = _cold(self.axis), "", [], []
+            self.squared_errors, self.blended = [0.0, 0.0], 0
+        self.gravimetric = gravimetric
         if self.warmed_by == (model.id if model else "") or (
             not self.warmed_by and self.network.seen >= _ESTABLISHED
         ):
@@ -83,7 +88,7 @@ class Spectrometer:
             return
         value, reach = (float(column[0]) for column in blend(row[None]))
         self.log_factor = recalibrate(
-            self.log_factor, abs(label - value) > reach, float(self.blended), 1 - COVERAGE, 0.2
+            self.log_factor, abs(label - value) > reach, float(self.blended), 1 - COVERAGE, 0.2, 1.0
         )
         self.blended += 1
         share = 1 / min(self.blended, _BLEND_MEMORY)

@@ -14,9 +14,7 @@ WINDOW = 8  # readings
 MAX_MISSING = WINDOW - 2
 _MAX_GAP = 7 * HOUR
 _MAX_AGE = 12 * HOUR  # of a reading that is smoothed over
-# The clusters are of a window's changes, and then the latest change at the next depth, which is set far
-# off so that it informs the choice of cluster but is never interpolated toward.
-_AXIS = np.append(np.arange(float(WINDOW)), 1000.0)
+_AXIS = np.arange(float(WINDOW))
 
 FIELD = [("change", "f8"), ("change_at", "i8")]
 SERIES = [
@@ -27,8 +25,10 @@ SERIES = [
     ("measured_at", "i8"),
     ("missed", "i8"),
     ("noise", "f8"),  # the usual change between readings
-    ("shapes", "f8", (4, WINDOW + 1)),
+    ("shapes", "f8", (4, WINDOW)),  # clusters of windows, for gaps in time
     ("shape_counts", "f8", 4),
+    ("steps", "f8", (4, 2)),  # clusters of the change at the depth before and at this one, for failed reads
+    ("step_counts", "f8", 4),
 ]
 FILLED = np.dtype([("record", "i8"), ("time", "i8"), ("clean", "f8")])
 
@@ -41,25 +41,25 @@ def _append(series: Row, time: int, value: float) -> None:
 
 
 @kernel
-def _guess(series: Row, missing: int, end: float, neighbour: float, x: Floats) -> Floats:
-    """The next `missing` values, followed by `end` unless that is NaN."""
-    known = WINDOW - missing - (not np.isnan(end))
-    last = series.window[-1]
+def _bridge(series: Row, missing: int, end: float, x: Floats) -> Floats:
+    """The values between the last reading and `end`, which they never overshoot."""
+    known = WINDOW - missing - 1
+    origin, last = series.window[-min(known, series.run)], series.window[-1]
     for i in range(WINDOW):
-        x[i] = np.nan
-    for back in range(min(known, series.run)):
-        x[known - 1 - back] = series.window[-1 - back]
-    x[WINDOW - 1] = end
-    origin = series.window[-min(known, series.run)]
-    for i in range(WINDOW):
-        x[i] -= origin
-    x[WINDOW] = neighbour
+        x[i] = series.window[i - known] - origin if 0 < known - i <= series.run else np.nan
+    x[-1] = end - origin
     clusters.fill(series.shapes, series.shape_counts, _AXIS, x)
-    reach = abs(neighbour) + series.noise if not np.isnan(neighbour) else series.noise
-    low, high = (max(last - reach, 0.0), last + reach) if np.isnan(end) else (min(last, end), max(last, end))
     for i in range(known, known + missing):
-        x[i] = min(max(x[i] + origin, low), high)
+        x[i] = min(max(x[i] + origin, min(last, end)), max(last, end))
     return x[known : known + missing]
+
+
+@kernel
+def _follow(series: Row, neighbour: float, x: Floats) -> float:
+    """A stand-in for a failed read: the last value, moved as it usually is when its neighbour moves so."""
+    x[0], x[1] = neighbour, np.nan
+    k, _ = clusters.nearest(series.steps, series.step_counts, x[:2])
+    return float(max(series.window[-1] + (0.0 if k < 0 or np.isnan(neighbour) else series.steps[k, 1]), 0.0))
 
 
 @kernel
@@ -80,7 +80,7 @@ def _smooth(series: Row, time: int, value: float, x: Floats) -> float:
 @kernel
 def clean(fields: Rows, all_series: Rows, records: Rows, filled: Rows) -> int:
     """Set `clean` on each live probe reading. Readings that never came go in `filled`; returns how many."""
-    count, x = 0, np.empty(WINDOW + 1)
+    count, x = 0, np.empty(WINDOW)
     for i, record in enumerate(records):
         flags = record.flags[MOISTURE] | record.flags[MOISTURE_GRAV]
         if (
@@ -98,12 +98,12 @@ def clean(fields: Rows, all_series: Rows, records: Rows, filled: Rows) -> int:
         if np.isnan(record.moisture):
             series.missed += missing + 1
             if series.run and series.missed <= MAX_MISSING:
-                record.clean, record.filled = _guess(series, 1, np.nan, neighbour, x)[0], True
+                record.clean, record.filled = _follow(series, neighbour, x), True
                 _append(series, record.time, record.clean)
             continue
 
         if series.run and missing:
-            for k, value in enumerate(_guess(series, missing, record.moisture, np.nan, x)):
+            for k, value in enumerate(_bridge(series, missing, record.moisture, x)):
                 row = filled[count]
                 row.record, row.clean = i, value
                 row.time = record.time - record.gap * (missing - k) // (missing + 1)
@@ -111,12 +111,14 @@ def clean(fields: Rows, all_series: Rows, records: Rows, filled: Rows) -> int:
                 count += 1
         if series.run:
             field.change, field.change_at = record.moisture - series.window[-1], record.time
+            if not np.isnan(neighbour):
+                x[0], x[1] = neighbour, field.change
+                clusters.absorb(series.steps, series.step_counts, x[:2])
         record.clean = _smooth(series, record.time, record.moisture, x)
         record.noise = series.noise
         series.measured_at, series.missed = record.time, 0
         if series.run == WINDOW:
             for k in range(WINDOW):
                 x[k] = series.window[k] - series.window[0]
-            x[WINDOW] = 0 if np.isnan(neighbour) else neighbour
             clusters.absorb(series.shapes, series.shape_counts, x)
     return count

@@ -38,7 +38,7 @@ class Axis:
 
     def covers(self, other: "Axis") -> bool:
         """Whether spectra on this axis can be resampled to the other without reaching past their ends."""
-        slack = np.diff(other.nm).max(initial=0) / 2
+        slack = np.median(np.diff(other.nm)) / 2 if len(other.nm) > 1 else 0
         return bool(self.nm[0] <= other.nm[0] + slack and self.nm[-1] >= other.nm[-1] - slack)
 
     def screen(self, spectra: Floats, outdoor: Bools) -> Floats:

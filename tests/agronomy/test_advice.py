@@ -1,0 +1,84 @@
+import numpy as np
+import pytest
+
+from smc_stream.agronomy.evapotranspiration import extraterrestrial_mj, reference_mm
+from tests.pipeline.helpers import LOAM, frame, mast, probe, run
+
+
+def advice(*batches, **settings):
+    return frame(run(*batches, **settings), "advice").iloc[-1]
+
+
+def test_depletion_and_dose_follow_fao_56():
+    row = advice(probe([18.5] * 3), **LOAM, irrigation_efficiency=0.75)
+    assert (row.depletion_mm, row.depletion_fraction, row.apply_mm, row.refill_pct) == (39, 0.5, 52, 18.5)
+    assert (row.hours_to_refill, row.status, row.note) == (0, "irrigate", "")
+
+
+@pytest.mark.parametrize(
+    ("root_depth_cm", "mean"),
+    [(50, (12.5 * 10 + 17.5 * 20 + 20 * 30) / 50), (20, (12.5 * 10 + 7.5 * 20) / 20), (10, 10)],
+)
+def test_depths_are_weighted_by_their_share_of_the_roots(root_depth_cm, mean):
+    probes = [probe([level] * 3, depth_cm=depth) for depth, level in ((40, 30.0), (5, 10.0), (20, 20.0))]
+    rows = frame(run(*probes, **LOAM | {"root_depth_cm": root_depth_cm}), "advice")
+    assert rows.root_zone_pct.tolist() == [mean] * 3
+
+
+def test_probes_at_one_depth_share_its_layer():
+    probes = (
+        probe([10.0] * 3, depth_cm=10),
+        probe([20.0] * 3, depth_cm=10, device="twin"),
+        probe([25.0] * 3, depth_cm=50),
+    )
+    assert advice(*probes, **LOAM).root_zone_pct == 20
+
+
+def test_texture_and_crop_names_stand_for_numbers():
+    row = advice(probe([20.0] * 3), texture="Sandy Loam", crop="potato")
+    assert (row.field_capacity_pct, row.refill_pct, row.depletion_mm) == (23, 18.8, 12)
+
+
+def test_hours_to_refill_follow_the_drying():
+    row = advice(probe(25 - np.arange(100) / 24), **LOAM)
+    assert row.hours_to_refill == pytest.approx((row.root_zone_pct - 18.5) * 24, rel=0.2)
+    assert row.status == "soon"
+
+
+def test_what_the_settings_lack_is_said_and_not_invented():
+    row = advice(probe([10.0] * 3))
+    assert row.status == "no_threshold"
+    assert "No dry alert" in row.note
+    row = advice(probe([10.0] * 3), texture="loam")
+    assert np.isnan(row.apply_mm)
+    assert "root_depth_cm" in row.note
+
+
+@pytest.mark.parametrize(("capacity", "warns"), [(25, True), (33, False), (42, True)])
+def test_a_field_capacity_far_from_the_drained_readings_is_questioned(capacity, warns):
+    since = np.arange(2000) % 300
+    moisture = 33 + 6 * np.exp(-since / 10) - since / 60
+    row = advice(
+        mast(2000, rain_mm=np.where(since == 0, 45, 0)),
+        probe(moisture),
+        **LOAM | {"field_capacity_pct": capacity},
+    )
+    assert ("settles at about 32%" in row.note) == warns
+
+
+def test_reference_evapotranspiration_matches_fao_56_example_18():
+    radiation = extraterrestrial_mj(50.8, 187)
+    assert radiation == pytest.approx(41.09, abs=0.05)
+    assert reference_mm(12.3, 21.5, 73.2, 22.07 / 0.0864, 2.078, radiation, 100.0) == pytest.approx(
+        3.88, abs=0.05
+    )
+
+
+def test_evapotranspiration_uses_whatever_weather_there_is():
+    sun = np.sin((np.arange(48) - 6) / 12 * np.pi)
+    full = {"air_temp_c": 17 + 4.6 * sun, "humidity_pct": 73, "solar_w_m2": 800 * sun.clip(0), "wind_m_s": 2}
+    soil = probe([22.0] * 48)
+    for kept in (4, 2, 1):
+        row = advice(mast(48, **dict(list(full.items())[:kept])), soil, latitude=50.8)
+        assert row.et0_mm == pytest.approx(3.9, abs=0.5)
+    assert np.isnan(advice(soil).et0_mm)
