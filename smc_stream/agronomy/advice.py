@@ -22,6 +22,7 @@ WEATHER = ("et0_mm", "rain_24h_mm", "irrigation_24h_mm", "detected_24h_mm", "out
 
 FIELD = [
     ("soil_alerts", "i8", (3, a.SIZE)),
+    ("was_clear", "u1", 3),
     ("rounds", "i8"),
     ("round_at", "i8"),
     ("round_weather", "f8", len(WEATHER)),
@@ -70,7 +71,11 @@ def _drained_level(field: Row, level: float, time: int) -> float:
         if field.soaked_peak - level >= _DRAINED_PCT:  # else the soaking did not fill the profile
             push(field.drained, level)
         field.soaked_peak = 0
-    if time - field.soaked_at >= 3 * DAY and level > field.capacity + _WATERLOGGED_PCT:
+    if (
+        not field.drained[0]
+        and time - field.soaked_at >= 3 * DAY
+        and level > field.capacity + _WATERLOGGED_PCT
+    ):
         return level
     first, second, third = field.drained[0], field.drained[1], field.drained[2]
     return float(max(min(first, second), min(max(first, second), third))) if first else np.nan  # the median
@@ -134,18 +139,22 @@ def close_round(
         event, alert = events[count], field.soil_alerts[kind]
         a.describe(event, row, subject, kind, advice.time, level, too_wet if kind == a.WET else refill)
         event.hours, event.apply_mm, event.outlook_rain_mm = hours, advice.apply_mm, field.round_weather[4]
+        lasting = _DRAINING if kind == a.WET and not field.wet_above_pct > 0 else hold
         if kind == a.DRY:
-            count = a.judge(events, count, alert, thawed and level <= refill, level >= refill + margin, hold)
+            raised, clear = thawed and level <= refill, level >= refill + margin
         elif kind == a.DRY_SOON:
             # Near the refill point a small change moves the day a long way, so there it must move further.
             reprieve_h = 24 if level >= refill + 2 * margin else 96
-            safe = thawed and not hours <= field.dry_soon_h + reprieve_h and level >= refill + margin / 2
-            count = a.judge(
-                events, count, alert, 0 < hours <= field.dry_soon_h, safe or dry[a.FIRED] > 0, hold
-            )
+            raised = 0 < hours <= field.dry_soon_h
+            clear = thawed and not hours <= field.dry_soon_h + reprieve_h and level >= refill + margin / 2
         else:
-            lasting = hold if field.wet_above_pct > 0 else _DRAINING
-            count = a.judge(events, count, alert, level > too_wet, level < too_wet - margin, lasting)
+            raised, clear = level > too_wet, level < too_wet - margin
+        # One reading may be wrong, so it takes two rounds to end an alert.
+        cleared = clear and (field.was_clear[kind] > 0 or not alert[a.FIRED])
+        field.was_clear[kind] = clear
+        count = a.judge(
+            events, count, alert, raised, cleared or (kind == a.DRY_SOON and dry[a.FIRED] > 0), lasting
+        )
         count = a.tell(events, count, alert, received)
 
     if advice.status == OK and (level <= refill or dry[a.FIRED]):

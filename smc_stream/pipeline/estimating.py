@@ -184,6 +184,8 @@ def model_for(
 
 def _serves(model: SpectralModel, axis: bytes) -> bool:
     if (model.id, axis) not in _SERVES:
+        if len(_SERVES) > 1000:
+            _SERVES.clear()
         nm = axis_of(axis).nm
         try:
             model.features(nm, np.full((1, len(nm)), 0.2))

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from numba.core.errors import NumbaError
 
 from smc_stream.features.forecast_inputs import ISSUE
 from smc_stream.kernels import Rows
@@ -136,7 +137,7 @@ class Pipeline:
             return Results.concat([refused, self._guarded(batch.take(rows != NO_ROOM), models)])
         try:
             results = self._stages(batch, rows, models)
-        except MemoryError:
+        except (MemoryError, OSError, ImportError, NumbaError):
             raise  # not the record's fault
         except Exception as error:
             self._state.rollback()

@@ -14,6 +14,7 @@ class Table:
         self.dtype = dtype
         self.size = 0
         self._bytes = np.zeros((0, dtype.itemsize), np.uint8)  # rows copy far faster as bytes
+        self._rows = np.zeros(0, dtype)  # the same memory
         self._layout = pack(
             [(name, dtype[name].base.str, dtype[name].shape, at) for name, (_, at, *_) in _fields(dtype)]
         )
@@ -22,7 +23,7 @@ class Table:
     @property
     def rows(self) -> Rows:
         """A view that lasts until the next `add`."""
-        return self._bytes[: self.size].reshape(-1).view(self.dtype)
+        return self._rows[: self.size]
 
     def add(self) -> int:
         if self.size == len(self._bytes):
@@ -30,7 +31,7 @@ class Table:
                 (8 + self.size * 3 // 2, self.dtype.itemsize), np.uint8
             )  # untouched pages are free
             grown[: self.size] = self._bytes
-            self._bytes = grown
+            self._bytes, self._rows = grown, grown.reshape(-1).view(self.dtype)
         self.size += 1
         return self.size - 1
 

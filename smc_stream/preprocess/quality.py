@@ -34,13 +34,13 @@ _SPIKE_PCT = 5.0  # a change of this, plus a point for each hour passed, needs r
 _IN_AIR_PCT = 3.0  # what a probe reads out of the ground
 _THAWING_C = 1.0  # up to here, ice may still lower a reading
 
-FIELD = [("watered_at", "i8"), ("water_mm", "f8"), ("rose_at", "i8"), ("probed_at", "i8")]
+FIELD = [("watered_at", "i8"), ("water_mm", "f8"), ("fresh_mm", "f8"), ("rose_at", "i8"), ("probed_at", "i8")]
 SERIES = [
     ("gravimetric", "?"),
     ("good", "f8"),
     ("good_at", "i8"),
     ("good_ec", "f8"),
-    ("suspect", "f8"),  # the reading after `good`, if it was flagged as a spike
+    ("suspect", "f8"),  # the other side of the last jump: a flagged spike, or the level before a rise
     ("collapsed", "?"),
     ("soil_temp", "f8"),
     ("soil_temp_at", "i8"),
@@ -80,6 +80,12 @@ def _has_collapsed(series: Row, record: Row, value: float) -> bool:
 
 
 @kernel
+def _fresh_water_mm(field: Row, time: int) -> float:
+    """Rain and irrigation, fading over the hours in which they reach a probe."""
+    return float(field.fresh_mm * np.exp(-max(time - field.watered_at, 0) / (3 * HOUR)))
+
+
+@kernel
 def _check_moisture(field: Row, series: Row, record: Row, value: float) -> int:
     """The flags of a probe's live reading."""
     if series.good_at == 0 or series.gravimetric != record.gravimetric:
@@ -95,13 +101,19 @@ def _check_moisture(field: Row, series: Row, record: Row, value: float) -> int:
         field.probed_at = max(field.probed_at, record.time)
     if change >= 1:
         field.rose_at = max(field.rose_at, record.time)
-    explained = change > 0 and field.watered_at > series.good_at - DAY
+    watered = change > 0 and field.watered_at > series.good_at - DAY
+    explained = watered and change < _SPIKE_PCT + _fresh_water_mm(
+        field, series.good_at
+    )  # a point for each mm
+    # It is no spike if the last reading was the same, or if it returns from one that rain let through.
     confirmed = abs(value - series.suspect) < abs(change)
     series.suspect = np.nan
     if abs(change) > _SPIKE_PCT + elapsed / HOUR and not explained and not confirmed:
         series.suspect = value
         return f.SPIKE
 
+    if change > _SPIKE_PCT:
+        series.suspect = series.good
     if change != 0:
         series.flat_since, series.flat_water_mm = record.time, field.water_mm
     series.good, series.good_at, series.good_ec = value, record.time, record.values[r.EC]
@@ -110,7 +122,7 @@ def _check_moisture(field: Row, series: Row, record: Row, value: float) -> int:
     if record.time - series.flat_since >= (DAY if soaked else 14 * DAY):
         return f.PLATEAU
     gauged = record.time - field.gauge_at < DAY
-    return f.UNEXPLAINED_RISE if change > _SPIKE_PCT and gauged and not explained else 0
+    return f.UNEXPLAINED_RISE if change > _SPIKE_PCT and gauged and not watered else 0
 
 
 @kernel
@@ -153,5 +165,6 @@ def check(fields: Rows, all_series: Rows, records: Rows) -> None:
             count_rain(field, series, record)
             for water_mm in (record.rain_mm, record.values[r.IRRIGATION]):
                 if water_mm > 0:
+                    field.fresh_mm = _fresh_water_mm(field, record.time) + water_mm
                     field.watered_at = max(field.watered_at, record.time)
                     field.water_mm += water_mm

@@ -149,3 +149,7 @@ def test_recomputing_tells_nobody_again_but_an_alert_that_it_undoes_is_resolved(
         later = pipeline.step(probe([level], start_h=9, live=True))
         assert changes(later, "dry", "notices") == told
         assert set(frame(later, "notices").id) <= set(frame(first, "notices").id)
+
+
+def test_one_wet_reading_does_not_end_a_dry_alert():
+    assert changes(run(probe([18.0] * 9 + [23] + [18] * 9), dry_below_pct=20), "dry") == FIRED

@@ -183,3 +183,12 @@ def test_seasons_follow_local_time_and_the_hemisphere(time, settings, season):
 
 def test_an_empty_batch_and_a_lone_tick_give_nothing():
     assert Pipeline().step(Batch.of()).tables == Pipeline().step(Batch.of(1, kind=Kind.TICK)).tables == {}
+
+
+@pytest.mark.parametrize("hours_after", [0, 12])
+def test_rain_does_not_turn_a_spike_into_the_new_level(hours_after):
+    moisture = np.full(30, 24.3)
+    moisture[5 + hours_after] = 44.3
+    rows = readings(mast(30, rain_mm=np.eye(30)[5] * 20), probe(moisture), query="kind == 'soil'")
+    assert rows.excluded.tolist() == [hour == 17 and hours_after == 12 for hour in range(30)]
+    assert rows.clean_pct[6 + hours_after] == 24.3
