@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --constraint constraints.txt
 
-.PHONY: demo up down test chaos lint constraints accuracy papers
+.PHONY: demo up down test bench chaos lint constraints accuracy papers
 
 demo: .venv/installed
 	$(BIN)/smc-stream demo
@@ -19,6 +19,12 @@ test: lint
 	$(BIN)/python -m deploy.local.packages
 	$(BIN)/pytest --numprocesses 2 --dist loadgroup
 
+# ARGS="spectra latency" runs only those.
+bench: .venv/installed-dev
+	$(INSTALL) --group bench
+	$(BIN)/python -m deploy.local.packages
+	$(BIN)/python -m benchmarks $(ARGS)
+
 chaos: .venv/installed-dev
 	$(BIN)/python -m tests.chaos $(ARGS)
 
@@ -30,7 +36,7 @@ lint: .venv/installed-dev
 
 constraints: $(BIN)/uv
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
-		--extra deep --group dev pyproject.toml --output-file constraints.txt
+		--extra deep --group dev --group bench pyproject.toml --output-file constraints.txt
 
 $(BIN)/uv:
 	$(PYTHON) -m venv .venv

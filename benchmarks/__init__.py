@@ -1,0 +1,1 @@
+"""`make bench`: the product beside its peers, on the same records, broker and database."""

@@ -1,0 +1,68 @@
+"""The embedded page, in Chromium, over a year of 500 fields."""
+
+import shutil
+import sqlite3
+import time
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+from urllib.parse import quote
+
+from playwright.sync_api import sync_playwright
+
+from benchmarks import records
+from benchmarks.figure import Figure
+from deploy.local.process import Process, free_port
+from deploy.local.stack import COMMAND
+from smc_stream.formats import route
+from smc_stream.pipeline import Pipeline
+from smc_stream.simulator import SimulatedFarm
+from smc_stream.sinks import sqlite
+from smc_stream.times import DAY
+
+_SIMULATED, _COPIES = 8, 62
+_QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+
+
+def _fill(database: Path) -> str:
+    """A simulated year of a few fields, copied under other names. Returns one field's name."""
+    farm = SimulatedFarm(7, _SIMULATED, records.START)
+    batch = route(farm.advance(records.START + 365 * DAY), farm.farm)
+    batch.setups = {field: farm.farm.setup(field) for field in farm.farm.fields}
+    results = Pipeline().step(batch)
+    with closing(sqlite.open_for_writing(database)) as db, sqlite.transaction(db):
+        sqlite.write(db, results)
+    with closing(sqlite3.connect(database)) as db:
+        db.executescript("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF")
+        for kind in results.tables.keys() & sqlite.KINDS.keys():
+            db.execute(f"CREATE TEMP TABLE original_{kind} AS SELECT * FROM {kind}")
+            columns = [f'"{row[1]}"' for row in db.execute(f"PRAGMA table_info({kind})")]
+            renamed = ", ".join("? || field" if column == '"field"' else column for column in columns)
+            for copy in range(_COPIES):
+                insert = f"INSERT INTO {kind} ({', '.join(columns)}) SELECT {renamed} FROM original_{kind}"
+                db.execute(insert, [f"copy {copy:02} "])
+        db.commit()
+    return next(iter(farm.farm.fields))
+
+
+def load(folder: Path) -> Iterator[Figure]:
+    (data := folder / "data").mkdir()
+    field, port = _fill(data / sqlite.FILE_NAME), free_port()
+    command = [COMMAND, "serve", "--data", data, "--port", str(port)]
+    with (
+        Process(folder / "serve", command, port=port, health="/health") as server,
+        sync_playwright() as driver,
+    ):
+        browser = driver.chromium.launch(executable_path=shutil.which("chromium"), args=_QUIET)
+        browser.new_page().goto(f"{server.url}/health")  # the browser's own start is not the page's
+        slowest = 0.0
+        for view in ("", f"#field?name={quote(field)}&days=365", "#sensors", "#models"):
+            page, started = browser.new_page(), time.monotonic()
+            page.goto(f"{server.url}/{view}")
+            page.wait_for_selector("h1")
+            yield Figure(f"the page {page.inner_text('h1')!r}, s", seconds := time.monotonic() - started)
+            slowest = max(slowest, seconds)
+            page.close()
+    yield Figure(
+        f"the page with {_SIMULATED * (_COPIES + 1)} fields and a year: slowest view, s", slowest, most=1
+    )

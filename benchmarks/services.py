@@ -1,0 +1,170 @@
+"""Throughput and latency of ingest, stream and writer together."""
+
+import subprocess
+import sys
+import time
+import zlib
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+import numpy as np
+
+from benchmarks import records
+from benchmarks.figure import Figure
+from deploy.local.process import Process, wait_for
+from deploy.local.stack import Stack
+from smc_stream.hosts.kafka.sender import Sender
+from smc_stream.records import MOISTURE, Batch
+from smc_stream.simulator import SimulatedFarm
+from smc_stream.training import train_spectral
+
+SERVICES = ("ingest", "stream", "writer")
+ENCODERS = {"json": msgspec.json.encode, "msgpack": msgspec.msgpack.encode}
+
+
+@dataclass
+class Bench:
+    folder: Path
+    broker: Process
+    influxdb: Process
+
+    def stack(self, name: str, toml: str) -> Stack:
+        (config := self.folder / f"{name}.toml").write_text(toml)
+        return Stack(self.folder / name, self.broker, self.influxdb, name, config=config)
+
+    def topic_bytes(self, topic: str) -> int:
+        return sum(file.stat().st_size for file in self.broker.folder.rglob(f"{topic}-*/*.log"))
+
+
+def send(sender: Sender, messages: records.Messages) -> None:
+    for device, payload in messages:
+        sender.send("raw", zlib.crc32(device.encode()) % 4, payload)
+
+
+def _through(bench: Bench, stack: Stack, title: str, messages: records.Messages, least: float | None = None):
+    """Work off a backlog. Yields figures, and returns the records per CPU-second."""
+    stack.start(*SERVICES)
+    stack.services["ingest"].stop()
+    with Sender(stack.kafka) as sender:
+        send(sender, messages)
+    before, started = {name: stack.services[name].cpu_s() for name in SERVICES}, time.monotonic()
+    stack.start("ingest")  # its start-up is counted
+    stack.drain(1800)
+    wall_s, count = time.monotonic() - started, len(messages)
+    cpu_s = {name: stack.services[name].cpu_s() - before[name] for name in SERVICES}
+    if (applied := stack.metric("stream", "smc_records_total")) != count:
+        raise RuntimeError(f"{title}: {applied} of {count} records were applied")
+    stack.services["stream"].stop()  # saves what is left
+
+    yield Figure(f"{title}: records per CPU-second", count / sum(cpu_s.values()), least)
+    yield Figure(f"{title}: records per wall second", count / wall_s)
+    for name in SERVICES:
+        yield Figure(f"{title}: {name}, CPU µs per record", cpu_s[name] / count * 1e6)
+    for topic in ("raw", "batches", "results", "training", "state"):
+        yield Figure(
+            f"{title}: smc.{topic}, bytes per record", bench.topic_bytes(stack.kafka.name(topic)) / count
+        )
+    return count / sum(cpu_s.values())
+
+
+def _beside_peer(
+    bench: Bench, bands: int, encoding: str, count: int, least: float | None
+) -> Iterator[Figure]:
+    title, farm = f"{bands}-band {encoding} spectra", records.spectral_farm(bands)
+    batch = records.first(farm, count)
+    with bench.stack(f"{encoding}{bands}", records.registry(farm, batch)) as stack:
+        ours = yield from _through(bench, stack, title, records.messages(batch, ENCODERS[encoding]), least)
+        if stack.count("estimates") != count:
+            raise RuntimeError(f"{title}: InfluxDB has {stack.count('estimates')} of {count} estimates")
+    for peer, options, least_ratio in (("the peer", [], 5), ("a peer on 16 bins", ["--bins", "16"], None)):
+        arguments = [
+            bench.broker.address,
+            stack.kafka.name("raw"),
+            bench.influxdb.url,
+            encoding,
+            str(count // 4),
+        ]
+        printed = subprocess.check_output([sys.executable, "-m", "benchmarks.peer", *arguments, *options])
+        cpu_s, wall_s = map(float, printed.split()[-2:])
+        yield Figure(f"{title}: {peer}, records per CPU-second", count // 4 / cpu_s)
+        yield Figure(f"{title}: {peer}, records per wall second", count // 4 / wall_s)
+        yield Figure(f"{title}: times {peer}", ours / (count // 4 / cpu_s), least_ratio)
+
+
+def spectra(bench: Bench) -> Iterator[Figure]:
+    yield from _beside_peer(bench, 125, "json", 400_000, 10_000)
+
+
+def wide_spectra(bench: Bench) -> Iterator[Figure]:
+    for encoding in ENCODERS:
+        yield from _beside_peer(bench, 2151, encoding, 40_000, None)
+
+
+def probes(bench: Bench) -> Iterator[Figure]:
+    rates = []
+    for fields in (500, 10_000):
+        farm = records.probe_farm(fields)
+        messages = records.messages(records.first(farm, 750_000))
+        with bench.stack(f"probes{fields}", farm.toml) as stack:
+            rates.append((yield from _through(bench, stack, f"probes in {fields} fields", messages, 20_000)))
+    yield Figure("probes: the larger fleet's speed over the smaller's", rates[1] / rates[0], 0.5)
+
+
+def labelled(farm: SimulatedFarm, count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Wavelengths, reflectance and moisture to train on."""
+    batch: Batch = records.first(farm, 10 * count)
+    batch = batch.take(~np.isnan(batch.values[:, MOISTURE]))
+    reflectance = np.array([np.frombuffer(row, "<f4") for row in batch.reflectance], float)
+    return np.frombuffer(batch.wavelengths_nm[0]), reflectance, batch.values[:, MOISTURE]
+
+
+def with_stack(bench: Bench) -> Iterator[Figure]:
+    (model := bench.folder / "model").write_bytes(
+        train_spectral(*labelled(records.spectral_farm(seed=8), 700)).to_bytes()
+    )
+    farm = records.spectral_farm()
+    batch = records.first(farm, 100_000)
+    with bench.stack("stacked", records.registry(farm, batch)) as stack:
+        stack.start("trainer")
+        stack.run("models", "import", model)
+        wait_for(lambda: stack.messages("batches"), "the model's activation")
+        stack.services["trainer"].stop()
+        yield from _through(
+            bench, stack, "125-band json spectra with the stack", records.messages(batch), 3000
+        )
+        [row] = stack.query("SELECT count(stack_pct) FROM estimates")
+        if row["count"] < 0.99 * len(batch):
+            raise RuntimeError(f"the stack estimated only {row['count']} of {len(batch)} spectra")
+
+
+def latency(bench: Bench, seconds: int = 40, settling_s: int = 5) -> Iterator[Figure]:
+    """Among 1,000 probe readings a second go 50 marked ones, whose arrival InfluxDB is polled for."""
+    farm, sent, seen = records.probe_farm(500), {}, {}
+    messages = records.messages(records.first(farm, 1000 * seconds))
+
+    def publish(sender: Sender) -> None:
+        started = time.monotonic()
+        for turn in range(50 * seconds):
+            time.sleep(max(started + turn / 50 - time.monotonic(), 0))
+            stamp, device = records.START // 10**6 + turn, f"marker-{turn % 16}"
+            marker = {"time": stamp, "device": device, "battery_v": 3.6}
+            sent[stamp] = time.monotonic()
+            send(sender, [*messages[20 * turn : 20 * turn + 19], (device, msgspec.json.encode(marker))])
+
+    with bench.stack("latency", farm.toml) as stack, ThreadPoolExecutor(1) as pool:
+        stack.start(*SERVICES)
+        with Sender(stack.kafka) as sender:
+            publishing, deadline = pool.submit(publish, sender), time.monotonic() + seconds + 120
+            devices = " OR ".join(f"device = 'marker-{number}'" for number in range(16))
+            while len(seen) < 50 * seconds and time.monotonic() < deadline:
+                since = min(sent.copy().keys() - seen.keys(), default=max(seen, default=0))
+                rows = stack.query(f"SELECT battery_v FROM readings WHERE ({devices}) AND time >= {since}s")
+                seen = dict.fromkeys((row["time"] // 10**6 for row in rows), time.monotonic()) | seen
+                time.sleep(0.03)
+            publishing.result()
+    delays_s = [seen.get(stamp, np.inf) - at for stamp, at in sent.items()][50 * settling_s :]
+    yield Figure("publish to queryable at 1,000 records/s: median, s", np.median(delays_s))
+    yield Figure("publish to queryable at 1,000 records/s: p99, s", np.quantile(delays_s, 0.99), most=1)
