@@ -27,6 +27,7 @@ if unknown := set(names) - {*ON_KAFKA, *ALONE}:
     parser.error(f"no such benchmark: {', '.join(sorted(unknown))}")
 
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package has its bytecode
+os.environ["OPENBLAS_NUM_THREADS"] = "1"  # for the peer too
 Pipeline.warm_up()
 figures = []
 

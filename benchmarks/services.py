@@ -87,7 +87,9 @@ def _beside_peer(
             encoding,
             str(count // 4),
         ]
-        printed = subprocess.check_output([sys.executable, "-m", "benchmarks.peer", *arguments, *options])
+        printed = subprocess.check_output(
+            [sys.executable, "-W", "ignore", "-m", "benchmarks.peer", *arguments, *options]
+        )
         cpu_s, wall_s = map(float, printed.split()[-2:])
         yield Figure(f"{title}: {peer}, records per CPU-second", count // 4 / cpu_s)
         yield Figure(f"{title}: {peer}, records per wall second", count // 4 / wall_s)

@@ -4,7 +4,7 @@ from functools import cache
 
 import numpy as np
 
-from smc_stream.pipeline.estimating import spectral_slot
+from smc_stream.pipeline.slots import spectral_slot
 from smc_stream.records import Batch, Kind
 from smc_stream.results import MESSAGES
 from smc_stream.times import HOUR

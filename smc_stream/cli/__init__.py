@@ -1,6 +1,7 @@
 """The `smc-stream` command. Its modules import heavy libraries inside their commands, so help is instant."""
 
 import importlib
+import os
 import pkgutil
 from typing import Any
 
@@ -23,6 +24,8 @@ class _Commands(click.Group):
 @click.version_option(package_name="smc-stream")
 def main() -> None:
     """Soil moisture estimates, forecasts and dry-soil alerts from spectra, probes and weather."""
+    # The matrices here are small, so BLAS threads would only spin.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 
 for _module in pkgutil.iter_modules(__path__):

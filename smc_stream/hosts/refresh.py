@@ -18,7 +18,7 @@ from smc_stream import times
 from smc_stream.errors import InputError
 from smc_stream.hosts import settings
 from smc_stream.models.served import SpectralModel
-from smc_stream.pipeline.estimating import spectral_slot
+from smc_stream.pipeline.slots import spectral_slot
 from smc_stream.sinks import prometheus
 from smc_stream.training.refresh import examples
 from smc_stream.training.refresh.refit import Job, Verdict, jobs, lost, refit

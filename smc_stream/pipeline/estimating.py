@@ -1,25 +1,23 @@
 """Estimates each spectrum's moisture, and only then learns its label."""
 
-import hashlib
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from smc_stream.config import DeviceSetup
-from smc_stream.errors import InputError
 from smc_stream.kernels import Rows
 from smc_stream.models.served import SpectralModel
 from smc_stream.pipeline import spectrometer as s
+from smc_stream.pipeline.lessons import Example, Lessons
+from smc_stream.pipeline.slots import ONLINE_MODEL, model_for
 from smc_stream.pipeline.spectrometer import Spectrometer
 from smc_stream.pipeline.state import State
 from smc_stream.preprocess.identity import LATE, LIVE
 from smc_stream.preprocess.spectra import Axis, axis_of
 from smc_stream.records import Batch, Bools, Floats, Ints, Kind
-from smc_stream.times import HOUR
 
 FLAGS = (
     "uncalibrated",
@@ -33,29 +31,12 @@ FLAGS = (
 UNCALIBRATED, OTHER_WAVELENGTHS, TOO_FEW_BANDS, VEGETATED, FILLED_BANDS, OTHER_BASIS, IS_LATE = (
     1 << bit for bit in range(len(FLAGS))
 )
-ONLINE_MODEL = "online"
 
+_INDOORS = DeviceSetup()
 _MAX_VOTES = 20  # so many labels of the other basis in a row make an instrument start again on it
 _MAX_AXES = 3  # remembered for one device
 _TOO_EMPTY, _TOO_EMPTY_TO_LEARN = 0.75, 0.4  # shares of failed bands
-_SERVES: dict[tuple[str, bytes], bool] = {}  # by model id and axis
 _UNFAMILIAR = 25.0  # five standard deviations from the labelled spectra
-
-
-@lru_cache(maxsize=256)
-def spectral_slot(basis: str, wavelengths_nm: bytes) -> str:
-    """The name under which the model for an instrument's axis and a basis is trained and activated."""
-    nm = np.frombuffer(wavelengths_nm, "<f8")
-    return f"{basis}@{nm[0]:g}-{nm[-1]:g}nm-{hashlib.sha256(wavelengths_nm).hexdigest()[:6]}"
-
-
-class Example(NamedTuple):
-    record: int
-    time: int
-    slot: str
-    wavelengths_nm: bytes
-    spectrum: bytes
-    label: float
 
 
 @dataclass
@@ -122,10 +103,8 @@ def estimate(
     for name in ("level", "clean"):
         records[name][chosen] = np.where(trusted, columns["value"], np.nan)
     records["noise"][chosen] = (columns["high_pct"] - columns["low_pct"]) / 8
-    records["level_gravimetric"][chosen], records["unusable"][chosen] = (
-        out.gravimetric,
-        out.flags & TOO_FEW_BANDS,
-    )
+    records["level_gravimetric"][chosen] = out.gravimetric
+    records["unusable"][chosen] = out.flags & TOO_FEW_BANDS
     return out, columns
 
 
@@ -135,17 +114,15 @@ _Owners = list[tuple[Spectrometer, list[int]]]
 def _by_axis(state: State, batch: Batch, spectra: Rows, out: Estimates) -> dict[bytes, _Owners]:
     """Give each spectrum to its device's spectrometer for that axis, or one it covers, or a new one."""
     owners: dict[int, tuple[Spectrometer, list[int]]] = {}
-    for i, (row, axis) in enumerate(
-        zip(spectra["series"].tolist(), batch.wavelengths_nm[out.records], strict=True)
-    ):
+    axes = batch.wavelengths_nm[out.records].tolist()
+    for i, (row, axis) in enumerate(zip(spectra["series"].tolist(), axes, strict=True)):
         known = state.spectrometers_of(row)
         if len(known) == 1 and known[0].wavelengths_nm == axis:
             owner = known[0]
         else:
             fitting = [one for one in known if axis_of(axis).covers(one.axis)]
-            owner = min(
-                fitting, key=lambda one: one.wavelengths_nm != axis, default=None
-            ) or Spectrometer.cold(axis)
+            fitting.sort(key=lambda one: one.wavelengths_nm != axis)
+            owner = fitting[0] if fitting else Spectrometer.cold(axis)
             if not fitting:
                 known[:] = [*known, owner][-_MAX_AXES:]
             out.flags[i] |= OTHER_WAVELENGTHS if len(known) > 1 else 0
@@ -164,35 +141,6 @@ def _reflectance(axis: Axis, wavelengths_nm: bytes, batch: Batch, records: Ints)
             resampled = np.interp(axis.nm, axis_of(own).nm, np.frombuffer(contents[i], "<f4"))
             contents[i] = resampled.astype("<f4").tobytes()
     return np.frombuffer(b"".join(contents), "<f4").reshape(len(records), len(axis.nm)).astype(float)
-
-
-def model_for(
-    models: Mapping[str, SpectralModel], axis: bytes, gravimetric: bool | None
-) -> SpectralModel | None:
-    """The model trained for this axis, else one whose wavelengths it covers."""
-    bases = {
-        None: ("moisture_pct", "moisture_grav_pct"),
-        False: ("moisture_pct",),
-        True: ("moisture_grav_pct",),
-    }
-    for basis in bases[gravimetric] if models else ():
-        for slot in (spectral_slot(basis, axis), *sorted(models)):
-            if (model := models.get(slot)) and model.basis == basis and _serves(model, axis):
-                return model
-    return None
-
-
-def _serves(model: SpectralModel, axis: bytes) -> bool:
-    if (model.id, axis) not in _SERVES:
-        if len(_SERVES) > 1000:
-            _SERVES.clear()
-        nm = axis_of(axis).nm
-        try:
-            model.features(nm, np.full((1, len(nm)), 0.2))
-            _SERVES[model.id, axis] = True
-        except InputError:
-            _SERVES[model.id, axis] = False
-    return _SERVES[model.id, axis]
 
 
 def _runs(owners: _Owners, spectra: Rows, models: Mapping[str, SpectralModel]) -> Iterator[_Run]:
@@ -243,7 +191,7 @@ def _estimate_axis(
         sheet[rows, s.STACK], sheet[rows, s.STACK_REACH] = value, np.maximum(high - value, value - low)
         out.models[order[rows]] = stack.id
 
-    lessons = _Lessons(spectra, out.records[order], reflectance, sheet, flags, out.examples)
+    lessons = Lessons(spectra, out.records[order], reflectance, sheet)
     for owner, rows, gravimetric, model in runs:
         part = slice(rows[0], rows[-1] + 1)
         owner.follow(model, gravimetric)
@@ -254,69 +202,7 @@ def _estimate_axis(
             features = warm[model.id][part]
         flags[part] |= VEGETATED * vegetated
         out.gravimetric[order[part]] = owner.gravimetric or bool(model and model.basis == "moisture_grav_pct")
-        lessons.give(owner, part, features, (teaches[part] & ~vegetated).tolist())
+        lessons.give(owner, part, features, teaches[part] & ~vegetated)
+    flags[lessons.other_basis] |= OTHER_BASIS
+    out.examples += lessons.examples
     out.sheet[order], out.flags[order] = sheet, flags
-
-
-_INDOORS = DeviceSetup()
-
-
-class _Lessons:
-    """Takes each spectrometer through its spectra in order, estimating in one go between labels."""
-
-    def __init__(
-        self,
-        spectra: Rows,
-        records: Ints,
-        reflectance: Floats,
-        sheet: Floats,
-        flags: Ints,
-        examples: list[Example],
-    ) -> None:
-        self.spectra, self.records, self.reflectance = spectra, records, reflectance
-        self.sheet, self.flags, self.examples = sheet, flags, examples
-        self.hours = spectra["time"] / HOUR
-        self.live = (spectra["verdict"] == LIVE).tolist()
-        self.labelled = (~np.isnan(spectra["moisture"]) | ~np.isnan(spectra["previous_label"])).tolist()
-
-    def give(self, owner: Spectrometer, part: slice, features: Floats, teaches: list[bool]) -> None:
-        first, done, last_live = part.start, part.start, -1
-
-        def catch_up(stop: int) -> None:
-            nonlocal done
-            if stop > done:
-                owner.estimate(
-                    features[done - first : stop - first], self.hours[done:stop], self.sheet[done:stop]
-                )
-            done = stop
-
-        def lesson(i: int) -> list[Any]:
-            if not teaches[i - first]:
-                return []
-            spectrum = self.reflectance[i].astype("<f4").tobytes()
-            return [int(self.spectra["time"][i]), spectrum, features[i - first].copy(), self.sheet[i].copy()]
-
-        for i in range(first, part.stop):
-            if self.labelled[i] and self.live[i]:
-                record = self.spectra[i]
-                if (label := float(record["previous_label"])) == label:
-                    catch_up(i)
-                    previous = lesson(last_live) if last_live >= 0 else owner.previous
-                    if previous and previous[0] == record["time"] - record["gap"]:
-                        self._learn(owner, i, previous, label, record["previous_gravimetric"])
-                if (label := float(record["moisture"])) == label and teaches[i - first]:
-                    catch_up(i + 1)
-                    self._learn(owner, i, lesson(i), label, record["gravimetric"])
-            last_live = i if self.live[i] else last_live
-        catch_up(part.stop)
-        if last_live >= 0:
-            owner.previous = lesson(last_live)
-
-    def _learn(self, owner: Spectrometer, i: int, lesson: list[Any], label: float, gravimetric: bool) -> None:
-        if gravimetric != owner.gravimetric:
-            self.flags[i] |= OTHER_BASIS
-            return
-        time, spectrum, features, row = lesson
-        owner.learn(spectrum, features, row, label, time / HOUR)
-        slot = spectral_slot("moisture_grav_pct" if gravimetric else "moisture_pct", owner.wavelengths_nm)
-        self.examples.append(Example(int(self.records[i]), time, slot, owner.wavelengths_nm, spectrum, label))

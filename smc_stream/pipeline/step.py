@@ -11,8 +11,10 @@ from smc_stream.features.forecast_inputs import ISSUE
 from smc_stream.kernels import Rows
 from smc_stream.models import forecaster
 from smc_stream.pipeline import estimating, issuing, layout, publishing, rejects, tables, watching
+from smc_stream.pipeline.lessons import Example
+from smc_stream.pipeline.slots import FORECAST_SLOT
 from smc_stream.pipeline.state import NO_ROOM, State
-from smc_stream.pipeline.tables import FORECAST_SLOT, Columns
+from smc_stream.pipeline.tables import Columns
 from smc_stream.preprocess import cleaning, flags, identity, pairing, quality
 from smc_stream.preprocess.seasons import seasons
 from smc_stream.records import Batch, Ints, Kind
@@ -60,7 +62,7 @@ class Pipeline:
         filled = filled[: cleaning.clean(fields, series, records, filled)]
 
         pairing.pair(fields, series, records)
-        labelled: list[estimating.Example] = []
+        labelled: list[Example] = []
         if Kind.SPECTRUM in batch.kind:
             spectral = {slot: model for slot, model in models.items() if slot != FORECAST_SLOT}
             estimates, published = estimating.estimate(state, batch, records, spectral)

@@ -11,6 +11,8 @@ from smc_stream.agronomy import advice, alerts
 from smc_stream.features import forecast_inputs as x
 from smc_stream.kernels import Rows
 from smc_stream.pipeline import estimating, messages
+from smc_stream.pipeline.lessons import Example
+from smc_stream.pipeline.slots import FORECAST_SLOT, ONLINE_MODEL
 from smc_stream.pipeline.state import NO_DEPTH, State
 from smc_stream.preprocess import flags
 from smc_stream.preprocess.identity import LATE, LIVE
@@ -21,7 +23,6 @@ from smc_stream.times import HOUR
 
 Columns = dict[str, Any]
 
-FORECAST_SLOT = "forecast"
 _ORIGINS = ("live", "late", "filled")
 _KINDS = tuple(kind.name.lower() for kind in Kind)
 _HORIZONS_H = np.array(x.HORIZONS_H)
@@ -134,7 +135,7 @@ def forecasts(state: State, batch: Batch, issues: Rows, model: str) -> Columns:
         "valid_time": time + horizon_h * HOUR,
         "low_pct": low,
         "high_pct": high,
-        "model": _named(~np.isnan(issues["stack"][shown].ravel()), [estimating.ONLINE_MODEL, model]),
+        "model": _named(~np.isnan(issues["stack"][shown].ravel()), [ONLINE_MODEL, model]),
     }  # fmt: skip
 
 
@@ -197,7 +198,7 @@ def alert_changes(state: State, events: Rows) -> Columns:
     return columns | numbers | {"time": events["time"], "since": events["since"]}
 
 
-def examples(batch: Batch, spectral: list[estimating.Example], issues: Rows, matured: Rows) -> Columns:
+def examples(batch: Batch, spectral: list[Example], issues: Rows, matured: Rows) -> Columns:
     rows = np.array(
         [*(example.record for example in spectral), *issues["record"][matured["issue"]]], np.int64
     )

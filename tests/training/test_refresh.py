@@ -3,7 +3,7 @@ import pyarrow as pa
 import pytest
 
 from smc_stream.errors import InputError
-from smc_stream.pipeline.estimating import spectral_slot
+from smc_stream.pipeline.slots import spectral_slot
 from smc_stream.records import Batch
 from smc_stream.times import DAY, HOUR
 from smc_stream.training.refresh import examples, registry, tasks

@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from smc_stream.models.served.forecast import WIDTH
-from smc_stream.pipeline.tables import FORECAST_SLOT
+from smc_stream.pipeline.slots import FORECAST_SLOT
 from smc_stream.records import Floats, Ints
 from smc_stream.results import Results
 from smc_stream.training.refresh.schedule import Schedule

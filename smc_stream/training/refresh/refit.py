@@ -11,8 +11,7 @@ import pyarrow as pa
 from smc_stream.errors import InputError
 from smc_stream.models.served import SpectralModel
 from smc_stream.models.served.forecast import ForecastModel
-from smc_stream.pipeline.estimating import model_for
-from smc_stream.pipeline.tables import FORECAST_SLOT
+from smc_stream.pipeline.slots import FORECAST_SLOT, model_for
 from smc_stream.records import Bools, Floats
 from smc_stream.training.refresh import examples
 from smc_stream.training.refresh.registry import Entry, Refit, Registry

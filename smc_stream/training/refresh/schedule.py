@@ -4,7 +4,7 @@ from typing import Literal
 
 import msgspec
 
-from smc_stream.pipeline.tables import FORECAST_SLOT
+from smc_stream.pipeline.slots import FORECAST_SLOT
 from smc_stream.records import Ints
 from smc_stream.times import DAY
 from smc_stream.training.refresh.registry import Ledger
