@@ -70,6 +70,10 @@ def test_the_default_schedule(rows, days, ledger, due):
     assert Schedule().due(SLOT, Ledger(**ledger), START + np.linspace(0, days * DAY, rows)) == due
 
 
+def test_a_stray_old_example_does_not_bring_the_first_fit_forward():
+    assert Schedule().due(SLOT, Ledger(), START + np.r_[-900 * DAY, np.linspace(0, 5 * DAY, 200)]) == ""
+
+
 def verdict(table, rival=None, *, slot=SLOT, learned_until=START, tried_until=0, pinned=False):
     book = Registry()
     if rival:

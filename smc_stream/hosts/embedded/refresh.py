@@ -50,6 +50,6 @@ def refit_in_background(engine: Engine, service: Service, *, enabled: bool) -> N
                     report_ages(shelf.registry())
                     if service.stopping.wait(_LOOK_EVERY_S):
                         return
-        except SmcError as error:  # such as a full disk, which must not stop the inputs
-            log.error("%s", error)
+        except Exception as error:  # such as a full disk, which must not stop the inputs
+            log.error("refresh failed: %s", error, exc_info=not isinstance(error, SmcError))
             service.stopping.wait(60)

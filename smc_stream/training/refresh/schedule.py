@@ -3,6 +3,7 @@
 from typing import Literal
 
 import msgspec
+import numpy as np
 
 from smc_stream.pipeline.slots import FORECAST_SLOT
 from smc_stream.records import Ints
@@ -32,7 +33,8 @@ class Schedule(msgspec.Struct, frozen=True):
         """`times` are those of the slot's examples, in order."""
         forecast = slot == FORECAST_SLOT
         rows, span = (MIN_FORECASTS, 2 * self.every) if forecast else (self.min_labels, self.every // 2)
-        if ledger.pinned or len(times) < rows or times[-1] - times[0] < span:
+        covered = np.diff(times).clip(max=self.every // 4).sum()  # one stray old example makes no history
+        if ledger.pinned or len(times) < rows or covered < span:
             return ""
         waited = times[-1] - ledger.tried_until
         if waited >= self.every * min(2**ledger.losses, _LONGEST_WAIT):
