@@ -54,6 +54,7 @@ def train_spectral(
     times: ArrayLike | None = None,
     kind: Kind = "default",
     seed: int = 0,
+    folds: int = 5,
     n_jobs: int | None = None,
     progress: Callable[[int, int], object] | None = None,
 ) -> SpectralModel:
@@ -71,7 +72,7 @@ def train_spectral(
         data = prepare(wavelengths_nm, reflectance, moisture_pct, basis, groups, times, kind)
         X, y = data.X, data.y
         rbfn = SpectralRBFN(data.bands.centres_nm, random_state=seed)
-        stack = _stack(kind, rbfn, X.shape[1], seed).set_params(n_jobs=n_jobs, random_state=seed)
+        stack = _stack(kind, rbfn, X.shape[1], seed).set_params(folds=folds, n_jobs=n_jobs, random_state=seed)
         stack.fit(X, y, data.groups, data.times, progress)
         blend = export(stack, X).step
         assert isinstance(blend, Blend)

@@ -42,6 +42,7 @@ class Spectra:
             *(np.frombuffer(self.axis), self._spectra[rows], self._labels[rows]),
             basis="moisture_grav_pct" if self.gravimetric else "moisture_pct",
             times=self.times[rows],
+            folds=3,  # half the work of five
         )
 
     def errors(self, model: SpectralModel | None, rows: Bools) -> Errors:
