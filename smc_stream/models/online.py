@@ -22,6 +22,7 @@ _CHOICES = {
 }
 _STEP_COST = 1.5  # in log evidence
 _PRIOR_SPREAD = 3.0  # moisture points: how labels vary, until they show otherwise
+_INHERITED, _INHERITED_WEIGHT = 8, 0.0002  # centres, and what each counts for in labels
 _Z90 = 1.645
 
 
@@ -61,6 +62,8 @@ class OnlineRBFN:
 
     def learn(self, x: Floats, label: float, hours: float = np.nan) -> None:
         drifted = False
+        if self.count and not self.seen:
+            self._loosen()
         if self.count:
             estimate, reach, _ = self.predict(x[None], np.array([hours]))[:, 0].tolist()
             missed = abs(label - estimate) > reach
@@ -72,7 +75,8 @@ class OnlineRBFN:
         if not hours < self.newest_h:
             self.newest_h = hours
         if drifted:
-            self.units[:, u.WEIGHT] = np.maximum(self.units[:, u.WEIGHT] / 10, 0.01)
+            weights = self.units[:, u.WEIGHT]
+            weights[:] = np.maximum(weights / 10, np.minimum(weights, 0.01))
         u.learn(self.units, self.inverse, self.scaling, self.shape, self.count, x, label, hours)
         self.count = min(self.count + 1, len(self.units))
         self.seen += 1
@@ -118,6 +122,19 @@ class OnlineRBFN:
         self.inverse[: self.count, : self.count] = lower + np.tril(lower, -1).T
         self.tune_at = self.seen + min(1 + self.seen // 3, 128)
         self.errors, self._detector = [], None
+
+    def _loosen(self) -> None:
+        """At a field's first label, keep only a faint spread of the inherited centres, and the group weights.
+
+        At full strength they would outvote the field's labels for months, and the stack knows them already.
+        """
+        by_label = self.units[self.units[: self.count, u.LABEL].argsort(kind="stable")]
+        self.count = min(self.count, _INHERITED)
+        self.units[:], self.inverse[:] = 0, 0
+        self.units[: self.count] = by_label[np.linspace(0, len(by_label) - 1, self.count).astype(int)]
+        self.units[: self.count, u.WEIGHT] = _INHERITED_WEIGHT
+        self.choice = self._default_choice() | {name: self.choice[name] for name in ("whitening", "penalty")}
+        self.tune(rounds=0)
 
     def _trial(
         self, choice: dict[str, int], scalings: dict[tuple[float, float], Floats]

@@ -82,9 +82,10 @@ class Spectrometer:
 
     def learn(self, spectrum: bytes, features: Floats, row: Floats, label: float, hours: float) -> None:
         """`row` is what the sheet said of this spectrum."""
+        first = not self.network.seen  # its error before any label says nothing of those after
         self.network.learn(features, label, hours)
         self.last_label = [spectrum, label, hours]
-        if math.isnan(row[STACK]) or math.isnan(row[ONLINE]):
+        if first or math.isnan(row[STACK]) or math.isnan(row[ONLINE]):
             return
         value, reach = (float(column[0]) for column in blend(row[None]))
         self.log_factor = recalibrate(

@@ -101,6 +101,17 @@ def test_an_imported_model_gives_history_its_estimates(tmp_path):
     assert np.abs([float(row["moisture_pct"]) for row in rows(data, "estimates")] - labels).mean() < 3
 
 
+def test_a_fields_own_labels_soon_outweigh_a_model_that_is_wrong_there(tmp_path):
+    run("models", "import", saved(tmp_path, 8), "--data", tmp_path / "data")
+    replay(tmp_path, stream(30, fields=["north"]))
+    errors = [
+        abs(float(row["moisture_pct"]) - float(row["label_pct"]))
+        for row in rows(tmp_path / "data", "estimates")
+    ]
+    assert errors[0] > 5
+    assert np.mean(errors[15:]) < 3
+
+
 @pytest.mark.parametrize(
     ("command", "message"),
     [
