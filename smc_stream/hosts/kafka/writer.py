@@ -43,9 +43,7 @@ def write(host: Host) -> None:
     )
     lines(Results())  # Arrow's first use takes half a second, which the first record should not wait for
     topics = [host.kafka.name("results"), host.kafka.name("rejects")]
-    # The short wait gathers the partitions' results for one poll of ingest's into one request.
-    options: dict[str, Any] = {"max_poll_records": 32, "fetch_min_bytes": 2**19, "fetch_max_wait_ms": 200}
-    with Sender(host.kafka) as sender, Reader(host, "writer", topics, **options) as reader:
+    with Sender(host.kafka) as sender, Reader(host, "writer", topics, max_poll_records=32) as reader:
         _Writer(host, influx, reader, sender).run()
 
 
