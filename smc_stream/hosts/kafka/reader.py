@@ -1,6 +1,8 @@
 """A member of a consumer group that commits only when told to, and notices when history is gone."""
 
 import logging
+import math
+import time
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, Self
 
@@ -101,6 +103,17 @@ class Reader(ConsumerRebalanceListener):  # type: ignore[misc]
         ends = {partition: self.consumer.highwater(partition) or 0 for partition in self.notes}
         self._lag.set(sum(max(end - self.committed[partition].offset, 0) for partition, end in ends.items()))
         return messages
+
+    def gather(self, enough: int, seconds: float) -> dict[TopicPartition, list[Any]]:
+        """Poll, and once a message has come, go on for that long or until there are enough."""
+        gathered = self.poll()
+        notes, deadline = self.notes, time.monotonic() + seconds
+        while 0 < sum(map(len, gathered.values())) < enough and (left_s := deadline - time.monotonic()) > 0:
+            for partition, messages in self.poll(math.ceil(left_s * 1000)).items():
+                gathered.setdefault(partition, []).extend(messages)
+            if not self.joined or self.notes is not notes:
+                return {}
+        return gathered
 
     def stay(self) -> bool:
         """Stay in the group without reading on. False if what is held must be dropped."""

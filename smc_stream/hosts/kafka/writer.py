@@ -24,6 +24,7 @@ from smc_stream.sinks.line_protocol import lines
 
 log = logging.getLogger(__name__)
 
+_MESSAGES_AT_ONCE, _GATHER_S = 32, 0.1  # a write costs several milliseconds, however few its lines
 _LONGEST_PAUSE_S = 5
 
 _T = TypeVar("_T")
@@ -43,7 +44,10 @@ def write(host: Host) -> None:
     )
     lines(Results())  # Arrow's first use takes half a second, which the first record should not wait for
     topics = [host.kafka.name("results"), host.kafka.name("rejects")]
-    with Sender(host.kafka) as sender, Reader(host, "writer", topics, max_poll_records=32) as reader:
+    with (
+        Sender(host.kafka) as sender,
+        Reader(host, "writer", topics, max_poll_records=_MESSAGES_AT_ONCE) as reader,
+    ):
         _Writer(host, influx, reader, sender).run()
 
 
@@ -61,7 +65,7 @@ class _Writer:
                 self._write_next()
 
     def _write_next(self) -> None:
-        polled = self._reader.poll()
+        polled = self._reader.gather(_MESSAGES_AT_ONCE, _GATHER_S)
         fresh = [
             m for p, messages in polled.items() for m in messages if not self._reader.notes[p].is_repeat(m)
         ]
