@@ -139,10 +139,10 @@ class _Throttle(logging.Filter):
 
     def __init__(self) -> None:
         super().__init__()
-        self._next_at: dict[tuple[str, int], float] = {}
+        self._next_at: dict[tuple[object, ...], float] = {}
 
     def filter(self, record: logging.LogRecord) -> bool:
-        place = record.pathname, record.lineno
+        place = record.pathname, record.lineno, *map(type, record.args or ())  # another error is news
         if not record.name.startswith(("kafka", "aiokafka")) or record.created >= self._next_at.get(place, 0):
             self._next_at[place] = record.created + 60
             return True

@@ -19,7 +19,7 @@ def test_services_work_over_tls_and_sasl_and_log_no_password(stack, secure, tmp_
     send(stack, [reading(0)])
     wait_for(lambda: stack.count("readings") == 1)
 
-    wait_for(lambda: "Authentication failed" in wrong.log.read_text())
+    wait_for(lambda: "SASL settings" in wrong.log.read_text())
     wait_for(lambda: "CERTIFICATE_VERIFY_FAILED" in untrusting.log.read_text())
     for service in (wrong, untrusting):
         assert not service.ready()
