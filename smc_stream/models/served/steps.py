@@ -114,7 +114,8 @@ class Radial(_Centres):
         if self.shape == "exponential":
             np.sqrt(units, out=units)
         np.exp(np.negative(units, out=units), out=units)
-        return (units.astype(float) @ self.weights + self.bias)[:, None]
+        value: Floats = units.astype(float) @ self.weights + self.bias
+        return value[:, None]
 
 
 class Nearest(_Centres):
