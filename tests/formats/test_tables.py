@@ -227,6 +227,23 @@ def test_ignored_columns_are_named(save, caplog):
     assert "'precipitation'" in caplog.text
 
 
+@pytest.mark.parametrize(
+    ("field", "device", "meant"),
+    [
+        ("", "Probe_7", "probe-7"),
+        ("", "Mast", "mast"),
+        ("North", "probe-7", "north"),
+        ("", "NORTH", "north"),
+        ("north", "probe-7", None),
+        ("", "probe-8", None),
+    ],
+)
+def test_a_name_that_just_misses_the_settings_is_pointed_out(save, caplog, field, device, meant):
+    farm = '[fields.north]\nweather = "mast"\n[devices.probe-7]\nfield = "north"'
+    read(save(f"time,field,device,moisture_pct\n{NOON},{field},{device},20\n"), farm=farm)
+    assert f"farm.toml has '{meant}'" in caplog.text if meant else not caplog.text
+
+
 def test_spectra_in_a_table(save):
     batch = read(
         save(f"time,soil_moisture,600 nm,X400,500\n{NOON},20,0.3,,NaN\n{NOON},,0.3,0.1,0.2\n{NOON},21,,,\n")
