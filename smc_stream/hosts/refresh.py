@@ -76,10 +76,7 @@ class Shelf(ABC):
         """Import and activate what `train` wrote. Returns its slot and id."""
         model = SpectralModel.from_file(path)
         kept = {slot: table for slot, table in self.examples().items() if slot.startswith(f"{model.basis}@")}
-        axes = [table["wavelengths_nm"][0].as_py() for table in kept.values()]
-        # Training leaves out useless bands, so the instrument's axis may have more than the model's.
-        fitting = [axis for axis in axes if np.isin(model.wavelengths_nm, np.frombuffer(axis)).all()]
-        slot = spectral_slot(model.basis, min(fitting, key=len, default=model.wavelengths_nm.tobytes()))
+        slot = self._slots().get(model.id) or _slot_for(model, kept)
         # It may have been trained on any of the labels so far, so only later ones can judge it.
         newest = max((int(examples.times(table)[-1]) for table in kept.values()), default=0)
         entry = Entry(model.id, times.now(), newest, 0, f"imported from {path.name!a}")
@@ -88,8 +85,7 @@ class Shelf(ABC):
 
     def pin(self, model_id: str) -> str:
         """Returns the slot, as do `unpin` and `roll_back`."""
-        slots = {model: slot for slot, ledger in self.registry().slots.items() for model in ledger.entries}
-        model_id = choose("model", model_id, list(slots))
+        model_id = choose("model", model_id, list(slots := self._slots()))
         self.decide(Pin(slots[model_id], model_id))
         return slots[model_id]
 
@@ -105,6 +101,17 @@ class Shelf(ABC):
         slot = choose("slot with an active model", slot, serving)
         self.decide(Pin(slot, ["", *registry[slot].line][-2]))
         return slot
+
+    def _slots(self) -> dict[str, str]:
+        return {model: slot for slot, ledger in self.registry().slots.items() for model in ledger.entries}
+
+
+def _slot_for(model: SpectralModel, kept: Mapping[str, pa.Table]) -> str:
+    """Training leaves out useless bands, so the instrument's axis may have some more than the model's."""
+    nm = model.wavelengths_nm
+    axes = [np.frombuffer(table["wavelengths_nm"][0].as_py()) for table in kept.values()]
+    fitting = [axis for axis in axes if len(axis) < 2 * len(nm) and np.isin(nm, axis).all()]
+    return spectral_slot(model.basis, min(fitting, key=len, default=nm).tobytes())
 
 
 def choose(what: str, start: str | None, names: list[str]) -> str:
@@ -145,7 +152,7 @@ class Background:
             given.write(msgspec.msgpack.encode(job))
             given.seek(0)
             command = [sys.executable, "-P", "-m", __name__]
-            with subprocess.Popen(command, stdin=given, stdout=answer, start_new_session=True) as child:
+            with subprocess.Popen(command, stdin=given, stdout=answer, process_group=0) as child:
                 while child.poll() is None and self._carry_on():
                     with suppress(subprocess.TimeoutExpired):
                         child.wait(0.5)

@@ -11,9 +11,11 @@ from smc_stream.hosts.embedded.models import FolderShelf
 from smc_stream.hosts.embedded.refresh import between_refits
 from smc_stream.simulator import SimulatedFarm
 from smc_stream.times import DAY
+from smc_stream.training import train_spectral
 from smc_stream.training.refresh.tasks import Forecasts
 from tests.embedded_host import as_records, differences, post, rows, run, serving, write_lines
-from tests.labelled import SLOT, START, as_examples, model, stream
+from tests.labelled import NM, SLOT, START, as_examples, model, stream
+from tests.soils import spectra
 
 
 def replay(tmp_path, batch, *options, data="data"):
@@ -99,6 +101,15 @@ def test_an_imported_model_gives_history_its_estimates(tmp_path):
     run("models", "import", saved(tmp_path), "--data", data)
     run("recompute", "north", "--data", data)
     assert np.abs([float(row["moisture_pct"]) for row in rows(data, "estimates")] - labels).mean() < 3
+
+
+def test_an_import_that_lacks_a_band_replaces_its_instruments_model(tmp_path):
+    replay(tmp_path, stream(3))
+    reflectance, moisture, _ = spectra(30, nm=NM[1:])
+    (path := tmp_path / "narrow").write_bytes(
+        train_spectral(NM[1:], reflectance, moisture, kind="rbfn").to_bytes()
+    )
+    assert run("models", "import", path, "--data", tmp_path / "data").startswith(f"{SLOT} uses")
 
 
 def test_a_fields_own_labels_soon_outweigh_a_model_that_is_wrong_there(tmp_path):
