@@ -26,10 +26,19 @@ _CACHE = Path(
 
 def kernel(function: _Function) -> _Function:
     """Compile `function` with Numba on first use. Division by zero gives NaN or infinity, as in NumPy."""
+    return _compile(function)
+
+
+def summing_kernel(function: _Function) -> _Function:
+    """A kernel whose sums may be regrouped to use vector instructions. It stays deterministic."""
+    return _compile(function, fastmath={"reassoc", "contract"})
+
+
+def _compile(function: _Function, **options: Any) -> _Function:
     # Numba notices edits only to the kernel's own file, so the folder's name covers what that file imports.
     previous, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(_CACHE / _digest(function.__module__))
     try:
-        return cast(_Function, numba.njit(cache=True, error_model="numpy", nogil=True)(function))
+        return cast(_Function, numba.njit(cache=True, error_model="numpy", nogil=True, **options)(function))
     finally:
         numba.config.CACHE_DIR = previous
 

@@ -1,5 +1,6 @@
 """The online AGRL-RBFN: it learns one label at a time, in bounded memory, and tunes itself."""
 
+import math
 from typing import Any, Self
 
 import numpy as np
@@ -57,15 +58,18 @@ class OnlineRBFN:
         if not self.count:
             return np.full((3, len(inputs)), np.nan)
         out = u.predict(self.units[: self.count], self.inverse, self.scaling, self.shape, inputs, hours)
-        out[1] *= _Z90 * np.exp(self.log_factor)
+        out[1] *= _Z90 * math.exp(self.log_factor)
         return out
 
-    def learn(self, x: Floats, label: float, hours: float = np.nan) -> None:
+    def learn(self, x: Floats, label: float, hours: float = np.nan, said: Floats | None = None) -> None:
+        """`said` is what `predict` gave for x, if it was asked."""
         drifted = False
-        if self.count and not self.seen:
+        if inherited := self.count and not self.seen:
             self._loosen()
-        if self.count:
-            estimate, reach, _ = self.predict(x[None], np.array([hours]))[:, 0].tolist()
+        if said is None or inherited:
+            said = self.predict(x[None], np.array([hours]))[:, 0]
+        estimate, reach, *_ = said.tolist()
+        if reach > 0:
             missed = abs(label - estimate) > reach
             self.log_factor = recalibrate(self.log_factor, missed, float(self.seen), 1 - COVERAGE, 0.2, 1.0)
             drifted = self._drifts(min(max((label - estimate) / reach * _Z90, -4.0), 4.0))
@@ -120,7 +124,7 @@ class OnlineRBFN:
         _, self.scaling, self.shape, root, self.units[: self.count, u.OUTPUT] = best
         lower = np.tril(lapack.dpotri(root, lower=True)[0])
         self.inverse[: self.count, : self.count] = lower + np.tril(lower, -1).T
-        self.tune_at = self.seen + min(1 + self.seen // 3, 128)
+        self.tune_at = self.seen + min(1 + self.seen // 2, 256)
         self.errors, self._detector = [], None
 
     def _loosen(self) -> None:

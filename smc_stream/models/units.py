@@ -7,7 +7,7 @@ covariance; adding or removing a unit updates it in place.
 
 import numpy as np
 
-from smc_stream.kernels import kernel
+from smc_stream.kernels import summing_kernel
 from smc_stream.records import Floats
 
 LABEL, HOURS, WEIGHT, OUTPUT, CENTRE = range(5)
@@ -16,45 +16,41 @@ _REACH = 4.0  # the linear term levels off past this squared distance, so a stra
 _MAX_WEIGHT = 8.0  # labels; so that a unit can still move, however many it has absorbed
 
 
-@kernel
+@summing_kernel
 def _covariances(
     units: Floats, scaling: Floats, shape: Floats, x: Floats, hours: float, out: Floats
 ) -> float:
     """Write the covariance of a point with each unit, and return the point's own variance."""
-    mean, scale = scaling[0], scaling[1]
     own = 0.0
     for j in range(len(x)):
-        own += ((x[j] - mean[j]) * scale[j]) ** 2
+        own += ((x[j] - scaling[0, j]) * scaling[1, j]) ** 2
+    sharpness, pace = 0.5 / shape[WIDTH] ** 2, 1 / shape[OFFSET_H]
     for k in range(len(units)):
-        distance = product = other = 0.0
+        centre, distance, other = units[k][CENTRE:], 0.0, 0.0
         for j in range(len(x)):
-            a, b = (x[j] - mean[j]) * scale[j], (units[k, CENTRE + j] - mean[j]) * scale[j]
-            distance += (a - b) ** 2
-            product += a * b
-            other += b * b
-        product /= np.sqrt((1 + own / _REACH) * (1 + other / _REACH))
-        apart = abs(hours - units[k, HOURS]) / shape[OFFSET_H]
-        drift = np.exp(-apart) if apart < 30 else 0.0  # also when either has no time
-        out[k] = (
-            1 + shape[LINEAR] * product + np.exp(-0.5 * distance / shape[WIDTH] ** 2) + shape[OFFSET] * drift
-        )
+            distance += ((x[j] - centre[j]) * scaling[1, j]) ** 2
+            other += ((centre[j] - scaling[0, j]) * scaling[1, j]) ** 2
+        product = (own + other - distance) / 2 / np.sqrt((1 + own / _REACH) * (1 + other / _REACH))
+        out[k] = 1 + shape[LINEAR] * product + np.exp(-sharpness * distance)
+        apart = abs(hours - units[k, HOURS]) * pace
+        if apart < 30:  # not when either has no time
+            out[k] += shape[OFFSET] * np.exp(-apart)
     return float(2 + shape[LINEAR] * own / (1 + own / _REACH) + (0 if np.isnan(hours) else shape[OFFSET]))
 
 
-@kernel
+@summing_kernel
 def _times(inverse: Floats, vector: Floats, out: Floats) -> float:
     """Write inverse @ vector, and return the quadratic form."""
-    out[:] = 0
-    for k in range(len(vector)):
-        for j in range(len(vector)):
-            out[j] += vector[k] * inverse[k, j]
     form = 0.0
     for k in range(len(vector)):
-        form += vector[k] * out[k]
+        total = 0.0
+        for j in range(len(vector)):
+            total += inverse[k, j] * vector[j]
+        out[k], form = total, form + total * vector[k]
     return form
 
 
-@kernel
+@summing_kernel
 def predict(
     units: Floats, inverse: Floats, scaling: Floats, shape: Floats, inputs: Floats, hours: Floats
 ) -> Floats:
@@ -72,30 +68,30 @@ def predict(
     return out
 
 
-@kernel
+@summing_kernel
 def _include(units: Floats, inverse: Floats, scaling: Floats, shape: Floats, new: int) -> None:
     """Bring in a unit whose row and column of `inverse` are zero."""
     near, gain = np.empty(len(units)), np.empty(len(units))
     own = _covariances(units, scaling, shape, units[new, CENTRE:], units[new, HOURS], near)
     noise = shape[NOISE] / units[new, WEIGHT]
-    variance = max(own - _times(inverse, near, gain), 0.0) + noise
+    precision = 1 / (max(own - _times(inverse, near, gain), 0.0) + noise)
     gain[new] = -1
     for k in range(len(units)):
         for j in range(len(units)):
-            inverse[k, j] += gain[k] / variance * gain[j]
+            inverse[k, j] += gain[k] * gain[j] * precision
 
 
-@kernel
+@summing_kernel
 def _exclude(inverse: Floats, old: int) -> None:
-    column = inverse[old].copy()
+    column, scale = inverse[old].copy(), 1 / inverse[old, old]
     for k in range(len(inverse)):
         for j in range(len(inverse)):
-            inverse[k, j] -= column[k] / column[old] * column[j]
+            inverse[k, j] -= column[k] * column[j] * scale
     inverse[old] = 0
     inverse[:, old] = 0
 
 
-@kernel
+@summing_kernel
 def learn(
     units: Floats,
     inverse: Floats,
@@ -121,7 +117,7 @@ def learn(
         units[k, OUTPUT] = outputs[k]
 
 
-@kernel
+@summing_kernel
 def _make_room(units: Floats, inverse: Floats, scaling: Floats, shape: Floats) -> int:
     old = 0
     for k in range(len(units)):
@@ -144,7 +140,7 @@ def _make_room(units: Floats, inverse: Floats, scaling: Floats, shape: Floats) -
     return old
 
 
-@kernel
+@summing_kernel
 def covariance(units: Floats, scaling: Floats, shape: Floats) -> Floats:
     """The units' covariance, with their noise."""
     matrix = np.empty((len(units), len(units)))

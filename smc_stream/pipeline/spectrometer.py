@@ -30,6 +30,7 @@ class Spectrometer:
     counts: Floats
     gravimetric: bool | None = None  # the basis of its labels
     votes: int = 0  # for that basis
+    stacked: bool = False  # a trained model serves it too
     warmed_by: str = ""  # the model whose features the network reads; "" for its own
     last_label: list[Any] = field(default_factory=list)  # spectrum, label and hours, to carry the offset over
     previous: list[Any] = field(
@@ -55,7 +56,7 @@ class Spectrometer:
         if self.gravimetric not in (None, gravimetric):
             self.network, self.warmed_by, self.last_label, self.previous = _cold(self.axis), "", [], []
             self.squared_errors, self.blended = [0.0, 0.0], 0
-        self.gravimetric = gravimetric
+        self.gravimetric, self.stacked = gravimetric, model is not None
         if self.warmed_by == (model.id if model else "") or (
             not self.warmed_by and self.network.seen >= _ESTABLISHED
         ):
@@ -71,6 +72,8 @@ class Spectrometer:
     def estimate(self, features: Floats, hours: Floats, sheet: Floats) -> None:
         """Fill in the sheet's online columns and the terms of the blend."""
         sheet[:, :STACK] = self.network.predict(features, hours).T
+        if not self.stacked:
+            return
         online, stack = self.squared_errors
         if online:
             sheet[:, STACK_SHARE] = online**2 / (online**2 + stack**2)
@@ -83,7 +86,7 @@ class Spectrometer:
     def learn(self, spectrum: bytes, features: Floats, row: Floats, label: float, hours: float) -> None:
         """`row` is what the sheet said of this spectrum."""
         first = not self.network.seen  # its error before any label says nothing of those after
-        self.network.learn(features, label, hours)
+        self.network.learn(features, label, hours, row)
         self.last_label = [spectrum, label, hours]
         if first or math.isnan(row[STACK]) or math.isnan(row[ONLINE]):
             return

@@ -27,9 +27,7 @@ class Table:
 
     def add(self) -> int:
         if self.size == len(self._bytes):
-            grown = np.zeros(
-                (8 + self.size * 3 // 2, self.dtype.itemsize), np.uint8
-            )  # untouched pages are free
+            grown = np.zeros((8 + 2 * self.size, self.dtype.itemsize), np.uint8)  # untouched pages are free
             grown[: self.size] = self._bytes
             self._bytes, self._rows = grown, grown.reshape(-1).view(self.dtype)
         self.size += 1

@@ -5,14 +5,14 @@
 
 import numpy as np
 
-from smc_stream.kernels import kernel
+from smc_stream.kernels import kernel, summing_kernel
 from smc_stream.records import Floats, Ints
 
 MEMORY = 200.0  # records; an online centre forgets beyond this, so it follows the seasons
 _RIDGE = 0.003  # what the clusters leave unexplained, as a share of their own scatter
 
 
-@kernel
+@summing_kernel
 def nearest(centres: Floats, counts: Floats, x: Floats) -> tuple[int, float]:
     """The closest cluster on x's observed coordinates and its squared distance, or -1 if there is none."""
     best, least = -1, np.inf

@@ -4,7 +4,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from smc_stream.kernels import kernel
+from smc_stream.kernels import kernel, summing_kernel
 from smc_stream.preprocess import clusters
 from smc_stream.preprocess.atmosphere import despike, water_vapour_bands
 from smc_stream.preprocess.smoothing import smoothing_matrix
@@ -31,7 +31,7 @@ class Axis:
         self.working_nm = np.array([part.mean() for part in parts])
         regions = np.array_split(np.arange(len(parts)), min(len(parts), REGIONS))
         smoother = smoothing_matrix(self.working_nm, _WINDOW_NM)
-        self.to_regions = np.column_stack([smoother[:, region].mean(axis=1) for region in regions])
+        self.to_regions = np.array([smoother[:, region].mean(axis=1) for region in regions])
         self.groups = np.append(0, 1 + np.arange(len(regions)) // 2)  # brightness, then shape by wavelength
         self.red = (self.working_nm >= 640) & (self.working_nm <= 690)
         self.infrared = (self.working_nm >= 770) & (self.working_nm <= 900)
@@ -88,7 +88,7 @@ def _drop_impossible(spectra: Floats) -> Bools:
     return jagged
 
 
-@kernel
+@summing_kernel
 def _describe(
     spectra: Floats,
     edges: Ints,
@@ -100,7 +100,7 @@ def _describe(
     counts: Floats,
     learn: Bools,
 ) -> tuple[Floats, Floats]:
-    regions = to_regions.shape[1]
+    regions = len(to_regions)
     features, ndvi, x = (
         np.zeros((len(spectra), 1 + regions)),
         np.empty(len(spectra)),
@@ -122,12 +122,13 @@ def _describe(
         for j in range(len(x)):
             reds, red_bands = reds + red[j] * x[j], red_bands + red[j]
             infrareds, infrared_bands = infrareds + infrared[j] * x[j], infrared_bands + infrared[j]
-            for k in range(regions):
-                shape[k] += x[j] * to_regions[j, k]
         reds, infrareds = reds / red_bands, infrareds / infrared_bands
         ndvi[i] = (infrareds - reds) / (infrareds + reds)
         for k in range(regions):
-            shape[k] = np.log(max(shape[k], _DARKEST))
+            smoothed = 0.0
+            for j in range(len(x)):
+                smoothed += x[j] * to_regions[k, j]
+            shape[k] = np.log(max(smoothed, _DARKEST))
             features[i, 0] += shape[k] / regions
         for k in range(regions):
             shape[k] = (shape[k] - features[i, 0]) / np.sqrt(regions)
