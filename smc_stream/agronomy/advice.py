@@ -23,7 +23,7 @@ WEATHER = ("et0_mm", "rain_24h_mm", "irrigation_24h_mm", "detected_24h_mm", "out
 FIELD = [
     ("soil_alerts", "i8", (3, a.SIZE)),
     ("was_clear", "u1", 3),
-    ("rounds", "i8"),
+    ("first_round_at", "i8"),
     ("round_at", "i8"),
     ("round_weather", "f8", len(WEATHER)),
     ("advised_at", "i8"),
@@ -43,7 +43,7 @@ ADVICE = np.dtype(
         ),
         ("weather", "f8", len(WEATHER)),
         ("drained_pct", "f8"),
-        ("surface_only", "?"),
+        *((name, "?") for name in ("surface_only", "gravimetric", "forecast")),
     ]
 )
 
@@ -56,7 +56,7 @@ def is_complete(field: Row, all_series: Rows, time: int) -> bool:
         if series.held_at and not series.reported and not root_zone.is_out(series, time):
             return False
         row = series.next
-    return bool(field.rounds)  # in the first round there is no knowing how many probes there are
+    return bool(field.first_round_at)  # in the first round there is no knowing how many probes there are
 
 
 @kernel
@@ -91,7 +91,7 @@ def _assess(field: Row, all_series: Rows, path: Floats, advice: Row) -> int:
     while row >= 0:
         series = all_series[row]
         series.reported, row = False, series.next
-        cold |= series.weight > 0 and series.held_cold
+        cold |= series.weight > 0 and abs(time - series.cold_at) <= series.patience
         if series.weight and series.held < least and not root_zone.is_out(series, time):
             driest, least, advice.surface_only = series.number, series.held, series.kind == Kind.SPECTRUM
     if driest < 0:
@@ -107,6 +107,7 @@ def _assess(field: Row, all_series: Rows, path: Floats, advice: Row) -> int:
     advice.depletion_fraction = missing / (capacity - wilting)  # of equation 82's total available water
     advice.apply_mm = advice.depletion_mm / field.irrigation_efficiency
     known = not cold and (forecast or level <= refill)
+    advice.forecast, advice.gravimetric = forecast, False
     advice.hours_to_refill = root_zone.hours_until(path, refill) if known else np.nan
     advice.drained_pct = _drained_level(field, level, time) if deep else np.nan
     for k in range(len(WEATHER)):
@@ -120,20 +121,17 @@ def close_round(
     row: int, field: Row, all_series: Rows, received: int, path: Floats, advice: Row, events: Rows, count: int
 ) -> tuple[bool, int]:
     """Judge the field. Returns whether `advice` is to be published, and the new count of events."""
-    field.rounds += 1
+    field.first_round_at = field.first_round_at or field.round_at
     subject = _assess(field, all_series, path, advice)
     if subject < 0:
         return False, count
     advice.field = row
-    level, refill, hours, thawed = (
-        advice.root_zone_pct,
-        advice.refill_pct,
-        advice.hours_to_refill,
-        advice.status != FROZEN,
-    )
+    level, refill, hours = advice.root_zone_pct, advice.refill_pct, advice.hours_to_refill
+    thawed = advice.status != FROZEN
     margin, hold = np.fmin(field.clear_margin_pct, (field.capacity - refill) / 2), field.hold_h * HOUR
     margin = margin if margin > 0 else field.clear_margin_pct
     too_wet = field.wet_above_pct if field.wet_above_pct > 0 else advice.field_capacity_pct + _WATERLOGGED_PCT
+    settled = advice.time - field.first_round_at > DAY + 6 * HOUR  # until then the rate of drying is a guess
     dry, wet = field.soil_alerts[a.DRY], field.soil_alerts[a.WET]
     for kind in (a.DRY, a.DRY_SOON, a.WET):
         event, alert = events[count], field.soil_alerts[kind]
@@ -145,8 +143,9 @@ def close_round(
         elif kind == a.DRY_SOON:
             # Near the refill point a small change moves the day a long way, so there it must move further.
             reprieve_h = 24 if level >= refill + 2 * margin else 96
-            raised = 0 < hours <= field.dry_soon_h
-            clear = thawed and not hours <= field.dry_soon_h + reprieve_h and level >= refill + margin / 2
+            raised = 0 < hours <= field.dry_soon_h and settled
+            far_off = not hours <= field.dry_soon_h + reprieve_h and level >= refill + margin / 2
+            clear = thawed and (far_off or (advice.forecast and np.isnan(hours)))
         else:
             raised, clear = level > too_wet, level < too_wet - margin
         # One reading may be wrong, so it takes two rounds to end an alert.
@@ -167,3 +166,19 @@ def close_round(
     if due:
         field.advised_at, field.status = advice.time, advice.status
     return due, count
+
+
+@kernel
+def explain_basis(row: int, field: Row, time: int, advice: Row) -> bool:
+    """Say why a field that has only gravimetric readings gets no advice. True if that is due."""
+    if field.round_at or time - field.advised_at < _ADVICE_EVERY:
+        return False
+    field.advised_at, field.status = time, NO_THRESHOLD
+    advice.field, advice.time, advice.status = row, time, NO_THRESHOLD
+    advice.surface_only, advice.gravimetric = False, True
+    advice.depletion_mm = advice.depletion_fraction = advice.hours_to_refill = advice.apply_mm = np.nan
+    advice.root_zone_pct = advice.refill_pct = advice.field_capacity_pct = advice.wilting_point_pct = np.nan
+    advice.drained_pct = np.nan
+    for k in range(len(WEATHER)):
+        advice.weather[k] = np.nan
+    return True

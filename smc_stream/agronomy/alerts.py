@@ -15,8 +15,8 @@ DRY, DRY_SOON, WET, SILENT, SENSOR_FAULT, BATTERY = range(len(KINDS))
 NEWS = DAY  # evidence older than this on arrival pages nobody
 
 # An alert's state is a row of these. A subject is the `number` of the series that the alert is filed under.
-PENDING, FIRED, SUBJECT, CHANGED, TOLD, TOLD_SUBJECT = range(6)
-SIZE = 6
+PENDING, RAISED, JUDGED, FIRED, SUBJECT, CHANGED, TOLD, TOLD_SUBJECT = range(8)
+SIZE = 8
 
 EVENT = np.dtype(
     [
@@ -41,8 +41,11 @@ def _emit(events: Rows, count: int, alert: Ints, firing: bool, notice: bool) -> 
 
 @kernel
 def judge(events: Rows, count: int, alert: Ints, raised: bool, cleared: bool, hold: float) -> int:
-    """Between raised and cleared lies a band in which nothing changes, not even the hold's clock."""
+    """Between raised and cleared lies a band in which nothing changes, and the hold runs on for a day."""
     time = max(events[count].time, alert[CHANGED] + 1)  # two changes never share a time
+    if time - alert[RAISED] > max(DAY, 3 * (time - alert[JUDGED])):
+        alert[PENDING] = 0
+    alert[JUDGED], alert[RAISED] = time, time if raised else alert[RAISED]
     if cleared:
         alert[PENDING] = 0
         if alert[FIRED]:

@@ -1,4 +1,4 @@
-"""Daily reference evapotranspiration by FAO-56, from whatever weather there is Equations are numbered."""
+"""Daily reference evapotranspiration by FAO-56, from whatever weather there is. Equations are numbered."""
 
 import numpy as np
 

@@ -10,17 +10,19 @@ from smc_stream.preprocess.identity import push, usual_gap
 from smc_stream.records import Kind
 from smc_stream.times import DAY, HOUR
 
-_IN_A_ROW = 3  # readings that raise or clear a sensor fault
+_STRIKES = 3  # by which bad readings must outnumber good ones
+_MIN_REST, _MAX_REST = 2 * HOUR, 3 * DAY
 _BACKLOG = 7 * DAY  # a device that sends data this old is judged by when it sends
 
 FIELD = [("clock", "i8")]
-SERIES = [("streak", "i8"), ("fault", "i8", a.SIZE)]
+SERIES = [("strikes", "i8"), ("fault", "i8", a.SIZE)]
 DEVICE = [
     ("subject", "i8"),
     ("last_at", "i8"),
     ("heard_at", "i8"),
     ("gaps", "i8", 5),
     ("allowed", "i8"),  # the silence that is not yet a fault; 0 if it is not watched
+    *(("pause", "i8"), ("paused_at", "i8"), ("rest", "i8")),
     ("best_v", "f8"),
     ("silent", "i8", a.SIZE),
     ("battery", "i8", a.SIZE),
@@ -44,25 +46,37 @@ def check_silence(row: int, field: Row, devices: Rows, record: Row, events: Rows
 
 
 @kernel
+def _note_gap(device: Row, gap: int, time: int) -> None:
+    """A long pause that comes twice in a few days is a habit, as with a logger that rests at night."""
+    if _MIN_REST < gap <= _MAX_REST and gap > 3 * usual_gap(device.gaps):
+        if time - device.paused_at <= 2 * _MAX_REST:
+            device.rest = min(gap, device.pause)
+        device.pause, device.paused_at = gap, time
+    elif time - device.paused_at > 2 * _MAX_REST:
+        device.rest = 0
+    push(device.gaps, gap)
+
+
+@kernel
 def hear(field: Row, series: Row, device: Row, record: Row, events: Rows, count: int) -> int:
     """Take a live record as a sign of life, and of its sensor's and battery's health."""
     if record.time > device.last_at:
         if device.last_at:
-            push(device.gaps, record.time - device.last_at)
+            _note_gap(device, record.time - device.last_at, record.time)
         device.last_at = record.time
     old = record.received - record.time > _BACKLOG
     device.heard_at, device.subject = record.received if old else device.last_at, series.number
     measured = record.kind != Kind.WEATHER
     for k in range(len(record.raw)):
-        measured |= k != r.IRRIGATION and not np.isnan(record.raw[k])  # an irrigation log has no cadence
+        event = k == r.IRRIGATION or (k == r.RAIN and record.raw[k] > 0)  # a log of these has no cadence
+        measured |= not (event or np.isnan(record.raw[k]))
     gap = usual_gap(device.gaps)
     if device.silent_after_h > 0:
         device.allowed = int(device.silent_after_h * HOUR)
     elif measured and gap:
         least = 36 * HOUR if record.kind == Kind.SPECTRUM else 3 * HOUR  # spectrometers rest at night
-        device.allowed = max(
-            least, min(11 * gap // 2, 5 * gap // 2 + DAY)
-        )  # radios lose a few messages in a row
+        missed = min(11 * gap // 2, 5 * gap // 2 + DAY)  # radios lose a few messages in a row
+        device.allowed = max(least, missed, 3 * device.rest // 2)
     a.describe(
         events[count], record.field, series.number, a.SILENT, record.time, np.nan, device.allowed / HOUR
     )
@@ -82,8 +96,8 @@ def _check_sensor(series: Row, record: Row, events: Rows, count: int) -> int:
             faulty, events[count].value, events[count].flags = True, record.raw[k], k << 16 | record.flags[k]
     if not judged:
         return count
-    series.streak = max(series.streak, 0) + 1 if faulty else min(series.streak, 0) - 1
-    count = a.judge(events, count, series.fault, series.streak >= _IN_A_ROW, series.streak <= -_IN_A_ROW, 0.0)
+    series.strikes = min(max(series.strikes + (1 if faulty else -1), 0), _STRIKES)
+    count = a.judge(events, count, series.fault, series.strikes == _STRIKES, series.strikes == 0, 0.0)
     return a.tell(events, count, series.fault, record.received)
 
 

@@ -9,13 +9,15 @@ from smc_stream.times import DAY
 
 _GIVEN_UP = 14 * DAY
 _FURTHEST_DAYS = 30
+_SURPRISE_PCT = 3.0
 
 SERIES = [
     ("held", "f8"),  # the last clean level; while the series is out, it moves with the others
     ("held_at", "i8"),
     ("patience", "i8"),  # how long it may go without a good reading before it is out
     ("weight", "f8"),
-    ("held_cold", "?"),
+    ("first_at", "i8"),
+    ("cold_at", "i8"),  # its last record, if that was of cold soil
     ("path", "f8", DAYS + 1),  # the last no-rain forecast, from its issue time
     ("path_at", "i8"),
 ]
@@ -71,9 +73,9 @@ def weigh(field: Row, all_series: Rows, time: int, keep_all: bool) -> None:
 
 
 @kernel
-def take(field: Row, all_series: Rows, series: Row, level: float, time: int) -> None:
-    """Take a series' new level. Those that are out follow it, so a probe's loss never moves the mean."""
-    if series.held_at and series.weight and not is_out(series, time):
+def take(field: Row, all_series: Rows, series: Row, level: float, time: int, follow: bool) -> None:
+    """Take a series' new level. Those that are out may `follow` it, so that they do not go stale."""
+    if follow and series.held_at and series.weight and not is_out(series, time):
         live_weight, row = 0.0, field.first_series
         while row >= 0:
             live_weight += 0.0 if is_out(all_series[row], time) else all_series[row].weight
@@ -84,7 +86,15 @@ def take(field: Row, all_series: Rows, series: Row, level: float, time: int) -> 
             if other.weight and is_out(other, time):
                 other.held = max(other.held + (level - series.held) * series.weight / live_weight, 0.0)
             row = other.next
+    series.first_at = series.first_at if series.held_at else time
     series.held, series.held_at = level, time
+    row = field.first_series
+    while row >= 0:
+        other = all_series[row]
+        same_place = other.kind == series.kind and not abs(other.depth_cm - series.depth_cm) > 0
+        if same_place and other.held_at < series.first_at and is_out(other, time):
+            other.held_at = 0  # it was replaced by this one
+        row = other.next
 
 
 @kernel
@@ -104,7 +114,8 @@ def project(field: Row, all_series: Rows, time: int, out: Floats) -> bool:
         series = all_series[row]
         level += series.weight * series.held
         age = (time - series.path_at) / DAY
-        if series.weight and age < 3 and not is_out(series, time):
+        overtaken = series.held < _along(series.path, age) - _SURPRISE_PCT  # or its fall would count twice
+        if series.weight and age < 3 and not (overtaken or is_out(series, time)):
             forecast_weight += series.weight
             for day in range(1, DAYS + 1):
                 out[day] += series.weight * (_along(series.path, age + day) - _along(series.path, age))

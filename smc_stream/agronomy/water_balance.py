@@ -49,6 +49,11 @@ def _stress(field: Row, series: Row, level: float) -> float:
 
 
 @kernel
+def _usual_et0_mm(inputs: Floats) -> float:
+    return USUAL_ET0_MM if np.isnan(inputs[x.ET0_168]) else float(inputs[x.ET0_168])
+
+
+@kernel
 def observe(field: Row, series: Row, inputs: Floats, sustained: float, wetted: bool) -> None:
     """Learn the bucket's limits and rate. `sustained` is the lowest level of the last two days."""
     level = inputs[x.LEVEL]
@@ -64,7 +69,7 @@ def observe(field: Row, series: Row, inputs: Floats, sustained: float, wetted: b
     series.capacity = max(series.capacity - 0.002, sustained)  # what stays for two days is not draining
     fall = -inputs[x.CHANGE_24]
     if not wetted and not np.isnan(fall) and level + fall <= ceiling(field, series) + 1:
-        et0 = USUAL_ET0_MM if np.isnan(inputs[x.ET0_24]) else inputs[x.ET0_24]
+        et0 = _usual_et0_mm(inputs) if np.isnan(inputs[x.ET0_24]) else inputs[x.ET0_24]
         series.lost = _UPTAKE_MEMORY * series.lost + fall
         series.demanded = _UPTAKE_MEMORY * series.demanded + max(et0 * _stress(field, series, level), 0.1)
     inputs[x.UPTAKE] = max(series.lost / series.demanded, 0.0)  # points per mm of ET0
@@ -75,7 +80,7 @@ def observe(field: Row, series: Row, inputs: Floats, sustained: float, wetted: b
 def project(field: Row, series: Row, hour: int, inputs: Floats) -> None:
     """Fill in the outlook and both priors. Either counts the irrigation that the outlook schedules."""
     full, thickness_mm = ceiling(field, series), layer_mm(inputs[x.DEPTH_CM])
-    usual_et0 = USUAL_ET0_MM if np.isnan(inputs[x.ET0_168]) else inputs[x.ET0_168]
+    usual_et0 = _usual_et0_mm(inputs)
     brim = max(full, series.wettest if field.capacity > 0 else series.capacity + 10)
     for prior in (x.PRIOR_NO_RAIN, x.PRIOR_EXPECTED):
         level, thirst_mm = inputs[x.LEVEL], 0.6 * inputs[x.DEFICIT_ABOVE_MM]

@@ -13,6 +13,7 @@ from smc_stream.times import DAY, HOUR
 
 PAST_H, AHEAD_H, AIR_H = 216, 200, 24
 MAX_LATE_H = 48
+_STALE_H = 36
 TRACE_MM = 1.0  # less than this wets no probe
 RAIN, IRRIGATION, ET0, WETTING = range(4)  # WETTING is what the probes saw arrive
 _AIR = (r.AIR_TEMP, r.HUMIDITY, r.SOLAR, r.WIND)
@@ -47,9 +48,11 @@ def _advance(ring: Rows, newest: int, hour: int, blank: float) -> int:
 
 @kernel
 def book(field: Row, time: int, column: int, amount_mm: float) -> None:
+    if np.isnan(amount_mm):
+        return
     hour = hour_of(time)
     field.hour = _advance(field.past, field.hour, hour, 0.0)
-    if amount_mm > 0 and hour > field.hour - PAST_H:
+    if hour > field.hour - PAST_H:
         field.past[hour % PAST_H, column] += amount_mm
 
 
@@ -59,7 +62,7 @@ def past_mm(field: Row, column: int, hour: int, hours: int) -> float:
     total = 0.0
     for h in range(max(hour - hours, field.hour - PAST_H) + 1, min(hour, field.hour) + 1):
         total += field.past[h % PAST_H, column]
-    return total
+    return max(total, 0.0)  # rain that was taken back may have fallen just before these hours
 
 
 @kernel
@@ -67,9 +70,11 @@ def unexplained_mm(field: Row, hour: int, hours: int) -> float:
     """What the probes saw arrive with no rain or logged irrigation to account for it."""
     total = 0.0
     for h in range(max(hour - hours, field.hour - PAST_H) + 1, min(hour, field.hour) + 1):
-        if field.past[h % PAST_H, WETTING] > 0:
+        awaited = field.rain_hour < h <= field.rain_hour + field.gauge_gap // HOUR  # a slow gauge's report
+        if field.past[h % PAST_H, WETTING] > 0 and not awaited:
             # Water takes a day or two to reach a deep probe, and a gauge may report after the probe.
-            known_mm = past_mm(field, RAIN, h + 1, 48) + past_mm(field, IRRIGATION, h + 12, 60)
+            wait_h = 1 + min(field.gauge_gap // HOUR, 24)
+            known_mm = past_mm(field, RAIN, h + wait_h, 48 + wait_h) + past_mm(field, IRRIGATION, h + 12, 60)
             total += field.past[h % PAST_H, WETTING] if known_mm < TRACE_MM else 0.0
     return total
 
@@ -85,8 +90,23 @@ def et0_mm(field: Row, hour: int, hours: int) -> float:
 
 
 @kernel
+def latest_et0_mm(field: Row, hour: int) -> float:
+    """The last daily rate worked out by `hour`, however seldom the weather reports; NaN if it is stale."""
+    for h in range(min(hour, field.hour), max(hour - _STALE_H, field.hour - PAST_H), -1):
+        if field.past[h % PAST_H, ET0] > 0:
+            return float(field.past[h % PAST_H, ET0])
+    return np.nan
+
+
+@kernel
+def is_gauged(field: Row, hour: int) -> bool:
+    """Whether the books know the rain up to that hour: not if the gauge has stopped, or run far ahead."""
+    return bool(-MAX_LATE_H <= hour - field.rain_hour < _STALE_H)
+
+
+@kernel
 def ahead_mm(field: Row, column: int, hour: int, hours: int) -> float:
-    """The outlook's total over the `hours` after `hour`; NaN if it covers under half of them."""
+    """The outlook's total over the `hours` after `hour`; NaN if it says too little of them."""
     total, known = 0.0, 0
     for h in range(max(hour, field.outlook_hour) + 1, min(hour + hours, field.outlook_hour + AHEAD_H) + 1):
         amount = field.ahead[h % AHEAD_H, column]
@@ -94,7 +114,9 @@ def ahead_mm(field: Row, column: int, hour: int, hours: int) -> float:
             total, known = total + amount, known + 1
     if column == IRRIGATION:  # a schedule names only the hours with water
         return total
-    return np.nan if 2 * known < hours else total * hours / known if column == ET0 else total
+    if column == RAIN:
+        return total if known else np.nan
+    return total * hours / known if 2 * known >= hours else np.nan
 
 
 @kernel
@@ -110,6 +132,7 @@ def take_weather(field: Row, record: Row, means: Rows) -> None:
     if record.late_by > MAX_LATE_H * HOUR:
         return
     book(field, record.time, RAIN, record.rain_mm)
+    book(field, record.time, RAIN, record.rain_correction_mm)
     book(field, record.time, IRRIGATION, record.values[r.IRRIGATION])
     if not np.isnan(record.rain_mm):
         field.rain_hour = max(field.rain_hour, hour)
@@ -136,6 +159,7 @@ def take_weather(field: Row, record: Row, means: Rows) -> None:
         means[k] = total / hours if whole else np.nan
     field.air_temp_c = means[0]
     if not np.isnan(means[0]):
+        book(field, record.time, ET0, 0.0)  # opens the hour
         if daily:
             low, high = means[0] - _USUAL_RANGE_C / 2, means[0] + _USUAL_RANGE_C / 2
         field.past[hour % PAST_H, ET0] = max(_reference_mm(field, record.time, low, high, means), 1e-3)

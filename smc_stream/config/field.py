@@ -77,9 +77,17 @@ class Field(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True)
             check_time_zone(self.time_zone)
         if self.forecast_every_h not in (6, 12, 24):
             raise ValueError("forecast_every_h must be 6, 12 or 24")
-        for name in ("field_capacity_pct", "dry_below_pct", "wet_above_pct", "max_moisture_pct"):
-            if (value := getattr(self, name)) is not None and value < 1:
+        for name in (
+            "field_capacity_pct",
+            "wilting_point_pct",
+            "dry_below_pct",
+            "wet_above_pct",
+            "max_moisture_pct",
+        ):
+            if (value := getattr(self, name)) is not None and 0 < value < 1:
                 raise ValueError(f"{name} is {value:g}, but it is a percentage: for 30% write 30")
+        if self.root_depth_cm is not None and self.root_depth_cm < 3:
+            raise ValueError(f"root_depth_cm is {self.root_depth_cm:g}, but it is in cm: for 0.6 m write 60")
         soil = self.soil()
         capacity, wilting = soil.field_capacity_pct, soil.wilting_point_pct
         if capacity is not None and wilting is not None and wilting >= capacity:

@@ -39,7 +39,7 @@ class Outcome(IntEnum):
     DRY = 0
     RAINED = 1
     WETTED = 2  # by rain or irrigation: with no gauge there is no telling
-    IRRIGATED = 3
+    IRRIGATED = 3  # or the probe was disturbed
 
 
 ISSUE = np.dtype(

@@ -19,6 +19,7 @@ SLOT = 6 * HOUR
 _SLOTS = 4 * x.DAYS + 2
 _SPARSE = 3 * HOUR  # with readings this far apart, waiting for the next would make every forecast stale
 _SOAKING_IN = 12 * HOUR  # after a clear rise, smaller ones at any depth are the same water
+_STEP_PCT = 2.0
 _LAGS = ((x.CHANGE_6, 1), (x.CHANGE_24, 4), (x.CHANGE_48, 8), (x.CHANGE_72, 12), (x.CHANGE_168, 28))
 _RAINS = ((x.RAIN_6, 6), (x.RAIN_24, 24), (x.RAIN_72, 72), (x.RAIN_168, 168))
 
@@ -31,6 +32,7 @@ SERIES = [
     ("level_noise", "f8"),
     ("level_temp_c", "f8"),
     ("hourly_change", "f8"),
+    ("stepped_at", "i8"),
     ("slot", "i8"),  # the last issue time, in slots since 1970
     ("levels", "f8", _SLOTS),  # at the issue times: a ring
     ("peaks", "f8", 2),  # the highest reading today and the day before
@@ -71,9 +73,9 @@ def _describe_neighbours(field: Row, all_series: Rows, series: Row, slot: int, i
 
 
 @kernel
-def _tell_outcomes(field: Row, hour: int, since: Rows) -> None:
+def _tell_outcomes(field: Row, series: Row, hour: int, since: Rows) -> None:
     """What the field got over each of the last one to seven days."""
-    gauged, outcome, rain_mm = hour - field.rain_hour < 24, Outcome.DRY.value, 0.0
+    gauged, outcome, rain_mm = weather.is_gauged(field, hour), Outcome.DRY.value, 0.0
     for day in range(x.DAYS):
         end = hour - 24 * day
         rain_mm += weather.past_mm(field, weather.RAIN, end, 24)
@@ -81,7 +83,7 @@ def _tell_outcomes(field: Row, hour: int, since: Rows) -> None:
             outcome = max(outcome, Outcome.RAINED.value)
         if weather.unexplained_mm(field, end, 24) > 0:
             outcome = max(outcome, Outcome.IRRIGATED.value if gauged else Outcome.WETTED.value)
-        if weather.past_mm(field, weather.IRRIGATION, end, 24) > 0:
+        if weather.past_mm(field, weather.IRRIGATION, end, 24) > 0 or series.stepped_at > (end - 24) * HOUR:
             outcome = Outcome.IRRIGATED.value
         since[day] = outcome
 
@@ -121,12 +123,12 @@ def _issue(field: Row, all_series: Rows, record: Row, slot: int, issue: Row) -> 
     inputs[x.HOUR], inputs[x.SEASON] = hour % 24, record.season
     _describe_neighbours(field, all_series, series, slot, inputs)
 
-    inputs[x.ET0_24] = weather.et0_mm(field, hour, 24 if record.cadence >= _SPARSE else 3)
+    inputs[x.ET0_24] = weather.latest_et0_mm(field, hour)
     inputs[x.ET0_168] = weather.et0_mm(field, hour, 168)
-    if hour - field.rain_hour < 24:
+    if weather.is_gauged(field, hour):
         for column, hours in _RAINS:
             inputs[column] = weather.past_mm(field, weather.RAIN, hour, hours)
-    _tell_outcomes(field, hour, issue.since)
+    _tell_outcomes(field, series, hour, issue.since)
 
     sustained = level
     for back in range(1, 9):
@@ -149,19 +151,21 @@ def _take_level(field: Row, series: Row, record: Row) -> None:
     begins = jump > margin or (jump > 0 and level > series.peaks[1] + margin)
     if begins and not thawing:
         field.wetted_at = record.time
-    if (
-        (begins or jump > 3 * record.noise)
-        and not thawing
-        and abs(record.time - field.wetted_at) < _SOAKING_IN
-    ):
-        weather.book(
-            field, record.time, weather.WETTING, jump / 100 * water_balance.layer_mm(series.depth_cm)
-        )
+    soaking = abs(record.time - field.wetted_at) < _SOAKING_IN and (begins or jump > 3 * record.noise)
+    if soaking and not thawing:
+        rise_mm = jump / 100 * water_balance.layer_mm(series.depth_cm)
+        weather.book(field, record.time, weather.WETTING, rise_mm)
+    if -jump > _STEP_PCT + margin + 5 * elapsed / DAY:
+        # No crop drinks so fast: the probe was moved or ice has formed. Its history moves with it.
+        series.stepped_at, series.cycles[cycles.LEVEL] = record.time, series.cycles[cycles.LEVEL] + jump
+        for k in range(_SLOTS):
+            series.levels[k] += jump
+        jump = 0.0
     series.peaks[0] = max(series.peaks[0], level)
     series.hourly_change = jump / max(elapsed / HOUR, 1.0)
     series.level, series.level_at, series.level_clean = level, record.time, record.clean
     series.level_noise, series.level_temp_c = record.noise, record.soil_temp
-    cycles.update(series.cycles, record.time / DAY, level, elapsed / DAY if jump else record.gap / DAY)
+    cycles.update(series.cycles, record.time / DAY, level, record.gap / DAY)
 
 
 @kernel
@@ -177,6 +181,7 @@ def issue_due(fields: Rows, all_series: Rows, records: Rows, issues: Rows) -> in
         elif record.verdict == LIVE and record.kind == Kind.OUTLOOK:
             weather.take_outlook(field, record, scratch)
         elif record.verdict == LIVE:
+            weather.book(field, record.time, weather.RAIN, record.rain_correction_mm)
             if record.kind == Kind.SOIL:
                 record.level, record.level_gravimetric = record.moisture, record.gravimetric
                 field.has_probes |= not np.isnan(record.level)
@@ -206,13 +211,13 @@ def issue_due(fields: Rows, all_series: Rows, records: Rows, issues: Rows) -> in
 def _note_weather(field: Row, record: Row) -> None:
     """What the advice says of the weather."""
     hour = weather.hour_of(record.time)
-    record.et0_mm = weather.et0_mm(field, hour, 24 if record.cadence >= _SPARSE else 3)
-    gauged = hour - field.rain_hour < 24
+    record.et0_mm = weather.latest_et0_mm(field, hour)
+    gauged = weather.is_gauged(field, hour)
     record.rain_24h_mm = weather.past_mm(field, weather.RAIN, hour, 24) if gauged else np.nan
     record.irrigation_24h_mm = weather.past_mm(field, weather.IRRIGATION, hour, 24)
     record.detected_24h_mm = weather.unexplained_mm(field, hour, 24) if record.kind == Kind.SOIL else np.nan
     if field.outlook_hour > hour - weather.AHEAD_H:
         record.outlook_rain_mm = weather.ahead_mm(field, weather.RAIN, hour, 168)
     # With no thermometer in the soil, a day of frost is reason enough to doubt a low reading.
-    frosty = np.isnan(record.soil_temp) and hour - field.air_hour < 24 and field.air_temp_c < 0
+    frosty = np.isnan(record.soil_temp) and abs(hour - field.air_hour) < 24 and field.air_temp_c < 0
     record.cold |= frosty and not record.depth_cm > 30

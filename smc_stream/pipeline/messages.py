@@ -57,8 +57,10 @@ def alert_message(event: Row, field: str, sensor: str) -> str:
 
 
 @lru_cache(maxsize=4096)
-def advice_note(soil: Soil, surface_only: bool, drained_pct: float) -> str:
+def advice_note(soil: Soil, surface_only: bool, gravimetric: bool, drained_pct: float) -> str:
     """What the settings lack, or get wrong. `drained_pct` is 0 until it is known."""
+    if gravimetric:
+        return "No advice or dry alert: these readings are gravimetric, so set bulk_density_g_cm3."
     if surface_only:
         hint = "" if soil.plain_threshold else " Set dry_below_pct to get dry alerts."
         return f"A spectrometer sees only the surface, so there is no amount to apply.{hint}"
@@ -67,6 +69,8 @@ def advice_note(soil: Soil, surface_only: bool, drained_pct: float) -> str:
     if soil.field_capacity_pct is None or soil.root_depth_cm is None:
         lacking = "root_depth_cm or crop" if soil.field_capacity_pct else "field_capacity_pct or texture"
         return f"Set {lacking} to get an amount to apply."
+    if soil.refill_pct >= soil.field_capacity_pct:
+        return "dry_below_pct is above field capacity, so this field will always be dry. Check both."
     if drained_pct and abs(drained_pct - soil.field_capacity_pct) > _CAPACITY_TOLERANCE_PCT:
         return (
             f"After a soaking this soil settles at about {drained_pct:.0f}%, but its field capacity is "

@@ -14,6 +14,7 @@ from smc_stream.times import DAY
 _PENDING = 4 * DAYS + 1
 _SCORE_MEMORY = 360.0  # forecasts: three months
 _BLEND_MEMORY = 120.0  # kept forecasts
+_WIDEST_BELOW = np.log(4)  # a run of misses is reported days late, and would widen the interval long after
 _POINT, _LOW, _HIGH = range(3)
 _ERROR, _NO_CHANGE_ERROR, _COVERED, _SCORED = range(4)
 _ONLINE, _STACK = range(2)
@@ -57,6 +58,7 @@ def _calibrate(state: Row, scenario: int, day: int, below: bool, above: bool) ->
             factors[side] = recalibrate(
                 factors[side], missed, seen, (1 - COVERAGE) / 2, 0.12, 0.45 * 0.6 ** abs(other - day)
             )
+        factors[0] = min(factors[0], _WIDEST_BELOW)
     state.calibrated[scenario, day] += 1
 
 

@@ -66,10 +66,8 @@ class Pipeline:
         if Kind.SPECTRUM in batch.kind:
             spectral = {slot: model for slot, model in models.items() if slot != FORECAST_SLOT}
             estimates, published = estimating.estimate(state, batch, records, spectral)
-            out["estimates"], labelled = (
-                tables.estimates(batch, records, estimates, published),
-                estimates.examples,
-            )
+            out["estimates"] = tables.estimates(batch, records, estimates, published)
+            labelled = estimates.examples
 
         issues = np.empty(2 * len(records), ISSUE)
         issues = issues[: issuing.issue_due(fields, series, records, issues)]
@@ -85,17 +83,15 @@ class Pipeline:
             out["alerts"] = tables.alert_changes(state, events[~events["notice"]])
             out["notices"] = tables.alert_changes(state, events[events["notice"]])
 
-        out["readings"], out["outlooks"] = (
-            tables.readings(batch, records, filled),
-            tables.outlooks(batch, records),
-        )
+        out["readings"] = tables.readings(batch, records, filled)
+        out["outlooks"] = tables.outlooks(batch, records)
         out["examples"] = tables.examples(batch, labelled, issues, matured)
         results = rejects.of(batch, records["verdict"] == identity.CONFLICT, "conflict", rejects.CONFLICT)
         results.tables |= {
             k: (KINDS | MESSAGES)[k].table(c) for k, c in out.items() if len(c.get("time", ()))
         }
         results.duplicates = int(np.count_nonzero(records["verdict"] == identity.DUPLICATE))
-        touched = np.unique(np.concatenate([records["field"][rows >= 0], events["field"]]))
+        touched = np.unique(np.concatenate([records["field"][rows >= 0], advices["field"], events["field"]]))
         self._changed.update(state.by_row[row].name for row in touched.tolist())
         return results
 
@@ -111,7 +107,10 @@ class Pipeline:
             records["checksum"] = list(map(zlib.crc32, batch.reflectance))
         for name in ("field", "device"):
             records[name][real] = state.series.rows[name][rows[real]]
-        state.protect(np.unique(records["field"][real]), every_device=not real.all())
+        touched = records["field"][real]
+        if ticks := not real.all():  # a tick ends a first round
+            touched = np.append(touched, np.flatnonzero(state.fields.rows["first_round_at"] == 0))
+        state.protect(np.unique(touched), every_device=ticks)
         if real.any():
             southern = state.fields.rows["latitude"][records["field"]] < 0
             records["season"] = seasons(

@@ -160,6 +160,7 @@ def advices(state: State, rows: Rows) -> Columns:
     about = zip(
         fields,
         rows["surface_only"].tolist(),
+        rows["gravimetric"].tolist(),
         np.nan_to_num(rows["drained_pct"]).round().tolist(),
         strict=True,
     )
@@ -170,7 +171,7 @@ def advices(state: State, rows: Rows) -> Columns:
         "field": [members.name for members in fields],
         "device": _named(np.zeros(len(rows)), [""]),
         "status": _named(rows["status"], advice.STATUSES),
-        "note": [messages.advice_note(members.soil, surface, drained) for members, surface, drained in about],
+        "note": [messages.advice_note(members.soil, *facts) for members, *facts in about],
     }
 
 

@@ -5,11 +5,14 @@ import numpy as np
 from smc_stream.agronomy import advice, alerts, health, root_zone
 from smc_stream.features.forecast_inputs import DAYS, LEVEL, NO_RAIN
 from smc_stream.kernels import Row, Rows, kernel
-from smc_stream.preprocess.identity import LIVE
-from smc_stream.records import Ints, Kind
+from smc_stream.preprocess.flags import FROZEN
+from smc_stream.preprocess.identity import FAST_CLOCK, LIVE
+from smc_stream.records import MOISTURE, Ints, Kind
 from smc_stream.times import HOUR
 
-_EVENTS_PER_RECORD = 20  # at most, besides two for each device that falls silent
+_WATERED_MM = 5.0
+_EVENTS_PER_RECORD = 20
+_RECORD, _ISSUE, _ADVICE, _EVENT = range(4)  # how far the walk has got
 
 
 @kernel
@@ -22,7 +25,11 @@ def _take_path(series: Row, issue: Row) -> None:
 @kernel
 def _take_level(field: Row, all_series: Rows, record: Row) -> None:
     series = all_series[record.series]
-    root_zone.take(field, all_series, series, record.clean, record.time)
+    level = series.held if np.isnan(record.level) else record.clean  # frozen soil keeps its water
+    # A probe that was dry when it fell silent stays dry, unless the field is known to have been watered.
+    watered = record.rain_24h_mm >= _WATERED_MM or record.irrigation_24h_mm >= _WATERED_MM
+    follow = watered or not field.soil_alerts[alerts.DRY, alerts.FIRED]
+    root_zone.take(field, all_series, series, level, record.time, follow)
     series.patience = max(3 * HOUR, 3 * (record.cadence or record.gap or 8 * HOUR))
     series.reported, field.round_at = True, max(field.round_at, record.time)
     weather = (
@@ -38,13 +45,14 @@ def _take_level(field: Row, all_series: Rows, record: Row) -> None:
 
 def watch(fields: Rows, all_series: Rows, devices: Rows, records: Rows, issues: Rows) -> tuple[Rows, Rows]:
     """Returns the advice, and the alerts' events."""
-    advices, at = np.empty(2 * len(records) + 1, advice.ADVICE), np.zeros(4, np.int64)
+    advices, at = np.empty(2 * len(records) + len(fields) + 1, advice.ADVICE), np.zeros(4, np.int64)
     events: list[Rows] = []
-    while not events or at[0] < len(records):
-        room, at[3] = np.empty(1024 + 2 * len(devices), alerts.EVENT), 0
-        _walk(fields, all_series, devices, records, issues, advices, room, at)
-        events.append(room[: at[3]])
-    return advices[: at[2]], np.concatenate(events)
+    most = _EVENTS_PER_RECORD + 6 * len(fields) + 2 * len(devices)  # that a record or a tick can cause
+    while not events or at[_RECORD] < len(records):
+        room, at[_EVENT] = np.empty(1024 + most, alerts.EVENT), 0
+        _walk(fields, all_series, devices, records, issues, advices, room, most, at)
+        events.append(room[: at[_EVENT]])
+    return advices[: at[_ADVICE]], np.concatenate(events)
 
 
 @kernel
@@ -56,45 +64,44 @@ def _walk(
     issues: Rows,
     advices: Rows,
     events: Rows,
+    most: int,
     at: Ints,
 ) -> None:
-    """Go on from `at`: the record, issue, advice and event reached. Stops early if `events` may overflow."""
-    i, next_issue, advised, count = at[0], at[1], at[2], at[3]
+    """Go on from `at`, and stop early if `events` may overflow."""
     path = np.empty(DAYS + 1)
-    while i < len(records) and len(events) - count > _EVENTS_PER_RECORD + 2 * len(devices):
-        record = records[i]
+
+    def close_round(row: int, received: int) -> None:
+        due, at[_EVENT] = advice.close_round(
+            row, fields[row], all_series, received, path, advices[at[_ADVICE]], events, at[_EVENT]
+        )
+        at[_ADVICE] += due
+
+    while at[_RECORD] < len(records) and len(events) - at[_EVENT] > most:
+        record = records[at[_RECORD]]
         if record.kind == Kind.TICK:
             for row in range(len(fields)):
-                count = health.check_silence(row, fields[row], devices, record, events, count)
+                if fields[row].round_at and not fields[row].first_round_at:
+                    close_round(row, record.received)
+                at[_EVENT] = health.check_silence(row, fields[row], devices, record, events, at[_EVENT])
         elif record.verdict == LIVE and record.kind != Kind.OUTLOOK:
             field, series = fields[record.field], all_series[record.series]
-            if record.time > field.clock:
+            if record.time > field.clock and not 0 < record.received < record.time - FAST_CLOCK:
                 field.clock = record.time
-                count = health.check_silence(record.field, field, devices, record, events, count)
-            count = health.hear(field, series, devices[record.device], record, events, count)
+                at[_EVENT] = health.check_silence(record.field, field, devices, record, events, at[_EVENT])
+            at[_EVENT] = health.hear(field, series, devices[record.device], record, events, at[_EVENT])
 
-            usable = not (np.isnan(record.level) or record.level_gravimetric)
-            for closing in (True, False):  # the last round, if this reading starts a new one; then this one
-                if not closing:
-                    series.held_cold = record.cold
-                    while next_issue < len(issues) and issues[next_issue].record == i:
-                        _take_path(series, issues[next_issue])
-                        next_issue += 1
-                    if usable:
-                        _take_level(field, all_series, record)
-                if usable and (
-                    series.reported if closing else advice.is_complete(field, all_series, record.time)
-                ):
-                    due, count = advice.close_round(
-                        record.field,
-                        field,
-                        all_series,
-                        record.received,
-                        path,
-                        advices[advised],
-                        events,
-                        count,
-                    )
-                    advised += due
-        i += 1
-    at[0], at[1], at[2], at[3] = i, next_issue, advised, count
+            frozen = series.held_at > 0 and record.kind == Kind.SOIL and record.flags[MOISTURE] & FROZEN > 0
+            usable = frozen or not (np.isnan(record.level) or record.level_gravimetric)
+            if usable and series.reported:
+                close_round(record.field, record.received)
+            series.cold_at = record.time * record.cold
+            while at[_ISSUE] < len(issues) and issues[at[_ISSUE]].record == at[_RECORD]:
+                _take_path(series, issues[at[_ISSUE]])
+                at[_ISSUE] += 1
+            if usable:
+                _take_level(field, all_series, record)
+                if advice.is_complete(field, all_series, record.time):
+                    close_round(record.field, record.received)
+            elif not np.isnan(record.level):
+                at[_ADVICE] += advice.explain_basis(record.field, field, record.time, advices[at[_ADVICE]])
+        at[_RECORD] += 1

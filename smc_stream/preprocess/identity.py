@@ -9,11 +9,13 @@ from smc_stream.times import MINUTE
 LIVE, LATE, DUPLICATE, CONFLICT = range(4)
 
 MEMORY = 192  # measurements: eight days of hourly ones
+FAST_CLOCK = 60 * MINUTE  # ahead of its arrival, a record's time is in doubt
 _RETRANSMISSION = 15 * MINUTE
 
 SERIES = [
     ("newest", "i8"),
     ("remembered", "i8"),
+    ("ahead", "i8"),  # records in a row from a fast clock
     ("identities", "u4", MEMORY),  # hashes of the times
     ("contents", "u4", MEMORY),  # hashes of the values
     ("frames", "i8", (4, 3)),  # counter, time and content of the last radio frames
@@ -60,7 +62,7 @@ def _judge(series: Row, record: Row) -> int:
     identity = np.uint32(_mix(_mix(np.uint64(1), np.uint64(record.time)), np.uint64(record.valid_time)))
 
     seen_before = series.remembered > 0 and record.time <= series.newest
-    if seen_before:
+    if seen_before or series.ahead:
         for k in range(min(series.remembered, MEMORY)):
             if series.identities[k] == identity:
                 return DUPLICATE if series.contents[k] == content else CONFLICT
@@ -78,6 +80,11 @@ def _judge(series: Row, record: Row) -> int:
 
     series.identities[series.remembered % MEMORY] = identity
     series.contents[series.remembered % MEMORY] = content
+    # One record from the future would make the true ones late. A clock that stays fast is accepted.
+    series.ahead = series.ahead + 1 if 0 < record.received < record.time - FAST_CLOCK else 0
+    if series.remembered > 0 and 0 < series.ahead < 3 and not seen_before and record.kind != Kind.OUTLOOK:
+        series.remembered += 1
+        return LATE
     if series.remembered > 0 and not seen_before:
         record.gap = record.time - series.newest
     record.cadence = usual_gap(series.gaps)  # before this gap, which may be an outage

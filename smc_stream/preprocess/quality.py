@@ -8,7 +8,7 @@ import numpy as np
 from smc_stream import records as r
 from smc_stream.kernels import Row, Rows, kernel
 from smc_stream.preprocess import flags as f
-from smc_stream.preprocess.gauge import count_rain
+from smc_stream.preprocess.gauge import confirm_rain, count_rain
 from smc_stream.preprocess.identity import LATE, LIVE
 from smc_stream.records import Kind
 from smc_stream.times import DAY, HOUR
@@ -32,6 +32,7 @@ _SENTINELS = np.array([99999, 65535, 9999, 7999, 6999, 6553.5, 3276.7, 999.9, 65
 
 _SPIKE_PCT = 5.0  # a change of this, plus a point for each hour passed, needs rain or a second reading
 _IN_AIR_PCT = 3.0  # what a probe reads out of the ground
+_WARM_C = 8.0
 _THAWING_C = 1.0  # up to here, ice may still lower a reading
 
 FIELD = [("watered_at", "i8"), ("water_mm", "f8"), ("fresh_mm", "f8"), ("rose_at", "i8"), ("probed_at", "i8")]
@@ -40,10 +41,12 @@ SERIES = [
     ("good", "f8"),
     ("good_at", "i8"),
     ("good_ec", "f8"),
+    ("lowest", "f8"),
     ("suspect", "f8"),  # the other side of the last jump: a flagged spike, or the level before a rise
     ("collapsed", "?"),
     ("soil_temp", "f8"),
     ("soil_temp_at", "i8"),
+    ("temp_collapsed", "?"),
     ("flat_since", "i8"),
     ("flat_water_mm", "f8"),
 ]
@@ -74,9 +77,10 @@ def _has_collapsed(series: Row, record: Row, value: float) -> bool:
     ec = record.values[r.EC]
     if value == 0 and not series.good <= 1:
         return True
-    sudden = series.collapsed or record.time - series.good_at <= DAY
-    in_air = value <= _IN_AIR_PCT and series.good - value > _SPIKE_PCT + 2
-    return bool(sudden and (in_air or (ec == 0 and series.good_ec >= 0.02 and value < series.good / 2)))
+    sudden = series.collapsed or record.time - series.good_at <= max(DAY, 2.5 * record.cadence)
+    in_air = sudden and value <= _IN_AIR_PCT and series.good - value > _SPIKE_PCT + 2
+    in_air &= value < series.lowest - 2.5  # sand does drain that far
+    return bool(in_air or (ec == 0 and series.good_ec >= 0.02 and value < series.good / 2))
 
 
 @kernel
@@ -86,11 +90,33 @@ def _fresh_water_mm(field: Row, time: int) -> float:
 
 
 @kernel
+def _note_water(field: Row, time: int, water_mm: float) -> None:
+    if water_mm > 0:
+        field.fresh_mm = _fresh_water_mm(field, time) + water_mm
+        field.watered_at, field.water_mm = max(field.watered_at, time), field.water_mm + water_mm
+
+
+@kernel
+def _nearest_temperature(field: Row, all_series: Rows, record: Row) -> float:
+    """The latest from this depth, or from a thermometer near it or of unknown depth."""
+    temp_c, nearest_cm, row = np.nan, 10.0, field.first_series
+    while row >= 0:
+        other = all_series[row]
+        apart_cm = -1.0 if row == record.series else abs(other.depth_cm - record.depth_cm)
+        apart_cm = 10.0 if np.isnan(apart_cm) else apart_cm
+        if abs(record.time - other.soil_temp_at) <= 6 * HOUR and apart_cm <= nearest_cm:
+            temp_c, nearest_cm = other.soil_temp, apart_cm
+        row = other.next
+    return temp_c
+
+
+@kernel
 def _check_moisture(field: Row, series: Row, record: Row, value: float) -> int:
     """The flags of a probe's live reading."""
     if series.good_at == 0 or series.gravimetric != record.gravimetric:
         series.gravimetric, series.good, series.suspect = record.gravimetric, np.nan, np.nan
-    if record.soil_temp <= 0:
+        series.lowest = np.inf
+    if record.soil_temp <= 0 and value > 0:  # all zeros are a dead probe, not ice
         return f.FROZEN
     series.collapsed = _has_collapsed(series, record, value)
     if series.collapsed:
@@ -100,11 +126,10 @@ def _check_moisture(field: Row, series: Row, record: Row, value: float) -> int:
     if not record.depth_cm > 30:
         field.probed_at = max(field.probed_at, record.time)
     if change >= 1:
-        field.rose_at = max(field.rose_at, record.time)
-    watered = change > 0 and field.watered_at > series.good_at - DAY
-    explained = watered and change < _SPIKE_PCT + _fresh_water_mm(
-        field, series.good_at
-    )  # a point for each mm
+        confirm_rain(field, record)
+        _note_water(field, record.time, record.rain_correction_mm)
+    watered = change > 0 and series.good_at - DAY < field.watered_at < record.time + DAY
+    explained = watered and change < _SPIKE_PCT + _fresh_water_mm(field, series.good_at)  # a point a mm
     # It is no spike if the last reading was the same, or if it returns from one that rain let through.
     confirmed = abs(value - series.suspect) < abs(change)
     series.suspect = np.nan
@@ -114,19 +139,20 @@ def _check_moisture(field: Row, series: Row, record: Row, value: float) -> int:
 
     if change > _SPIKE_PCT:
         series.suspect = series.good
-    if change != 0:
+    series.lowest = min(series.lowest, value)
+    if change != 0 or elapsed > 2 * max(DAY, record.cadence):
         series.flat_since, series.flat_water_mm = record.time, field.water_mm
     series.good, series.good_at, series.good_ec = value, record.time, record.values[r.EC]
     # Deep probes sit still for days, so a short plateau counts only if it lasts through a soaking.
     soaked = record.depth_cm <= 10 and field.water_mm - series.flat_water_mm >= 20
     if record.time - series.flat_since >= (DAY if soaked else 14 * DAY):
         return f.PLATEAU
-    gauged = record.time - field.gauge_at < DAY
+    gauged = abs(record.time - field.gauge_at) < DAY
     return f.UNEXPLAINED_RISE if change > _SPIKE_PCT and gauged and not watered else 0
 
 
 @kernel
-def _take_moisture(field: Row, series: Row, record: Row) -> None:
+def _take_moisture(field: Row, all_series: Rows, record: Row) -> None:
     """Set the record's one `moisture`, which is volumetric wherever that can be known."""
     column = r.MOISTURE_GRAV if np.isnan(record.raw[r.MOISTURE]) else r.MOISTURE
     value = record.values[column]
@@ -134,12 +160,17 @@ def _take_moisture(field: Row, series: Row, record: Row) -> None:
         record.gravimetric = np.isnan(field.bulk_density)
         value *= 1 if record.gravimetric else field.bulk_density
 
-    live = record.verdict == LIVE
+    series, live = all_series[record.series], record.verdict == LIVE
+    if live and record.values[r.SOIL_TEMP] == 0 and series.soil_temp > _WARM_C:
+        recent = record.time - series.soil_temp_at <= max(DAY, 2.5 * record.cadence)
+        if recent or series.temp_collapsed:  # soil does not cool to exactly 0 at once
+            record.flags[r.SOIL_TEMP], record.values[r.SOIL_TEMP] = f.FAILED_READ, np.nan
+    series.temp_collapsed = record.flags[r.SOIL_TEMP] == f.FAILED_READ if live else series.temp_collapsed
     record.soil_temp = record.values[r.SOIL_TEMP]
     if live and not np.isnan(record.soil_temp):
         series.soil_temp, series.soil_temp_at = record.soil_temp, record.time
-    elif live and record.time - series.soil_temp_at <= 6 * HOUR:
-        record.soil_temp = series.soil_temp
+    elif live and record.kind == Kind.SOIL:
+        record.soil_temp = _nearest_temperature(field, all_series, record)
     record.cold = record.soil_temp < _THAWING_C
 
     if np.isnan(value):
@@ -160,11 +191,8 @@ def check(fields: Rows, all_series: Rows, records: Rows) -> None:
         field, series = fields[record.field], all_series[record.series]
         _check_limits(field, record)
         if record.kind == Kind.SOIL or record.kind == Kind.SPECTRUM:
-            _take_moisture(field, series, record)
+            _take_moisture(field, all_series, record)
         elif record.kind == Kind.WEATHER:
             count_rain(field, series, record)
-            for water_mm in (record.rain_mm, record.values[r.IRRIGATION]):
-                if water_mm > 0:
-                    field.fresh_mm = _fresh_water_mm(field, record.time) + water_mm
-                    field.watered_at = max(field.watered_at, record.time)
-                    field.water_mm += water_mm
+            _note_water(field, record.time, record.rain_mm)
+            _note_water(field, record.time, record.values[r.IRRIGATION])

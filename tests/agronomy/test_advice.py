@@ -2,7 +2,9 @@ import numpy as np
 import pytest
 
 from smc_stream.agronomy.evapotranspiration import extraterrestrial_mj, reference_mm
-from tests.pipeline.helpers import LOAM, frame, mast, probe, run
+from smc_stream.pipeline import Pipeline
+from smc_stream.records import Batch
+from tests.pipeline.helpers import LOAM, START, frame, mast, merged, probe, run
 
 
 def advice(*batches, **settings):
@@ -82,3 +84,19 @@ def test_evapotranspiration_uses_whatever_weather_there_is():
         row = advice(mast(48, **dict(list(full.items())[:kept])), soil, latitude=50.8)
         assert row.et0_mm == pytest.approx(3.9, abs=0.5)
     assert np.isnan(advice(soil).et0_mm)
+
+
+@pytest.mark.parametrize("every_h", [1, 6, 24])
+def test_the_weathers_cadence_does_not_change_the_drying(every_h):
+    weather = mast(
+        192 // every_h, every_h=every_h, air_temp_c=30, humidity_pct=25, solar_w_m2=320, wind_m_s=3
+    )
+    row = advice(weather, probe(25 - np.arange(169) / 48), **LOAM)
+    assert row.hours_to_refill == pytest.approx(144, rel=0.25)
+    assert row.et0_mm > 6
+
+
+def test_a_tick_ends_the_first_round():
+    batch = merged(probe([16.0], depth_cm=15), probe([21.0], depth_cm=45), **LOAM)
+    ticked = Batch.concat([batch, Batch.tick(START)])
+    assert frame(Pipeline().step(ticked), "advice").depletion_mm.tolist() == [39]

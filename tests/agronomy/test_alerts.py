@@ -40,6 +40,9 @@ def test_a_field_with_no_threshold_gets_no_dry_alert():
         {"moisture": [27.0, 27, 6, 6, 6], "ec_ds_m": [0.4, 0.4, 0, 0, 0]},
         {"moisture": [27.0, 27] + [1.2] * 60},
         {"moisture": [0.0] * 9},
+        {"moisture": [27.0] * 3 + [0] * 9, "soil_temp_c": [18] * 3 + [0] * 9},
+        {"moisture": [27.0] * 3 + [1.5] * 3, "every_h": 24.02},
+        {"moisture": [25.0, -9999, -9999] * 9},
         {"moisture": [27.0, 27] + [-9999] * 9},
     ],
 )
@@ -81,9 +84,11 @@ def test_silence_never_clears_dry(other):
     ]
 
 
-def test_irrigation_seen_by_the_remaining_probe_clears_dry():
-    results = run(probe([15.0] * 9, device="a"), probe([17.0] * 20 + [27] * 9, device="b"), dry_below_pct=20)
-    assert changes(results, "dry") == OVER
+@pytest.mark.parametrize(("logged_mm", "expected"), [(30, OVER), (0, FIRED)])
+def test_the_remaining_probe_clears_dry_only_after_known_water(logged_mm, expected):
+    probes = probe([15.0] * 9, device="a"), probe([17.0] * 20 + [27] * 9, device="b")
+    water = mast(1, start_h=19.5, irrigation_mm=logged_mm)
+    assert changes(run(*probes, water, dry_below_pct=20), "dry") == expected
 
 
 def test_silence_is_dated_alike_whoever_notices_it():
@@ -153,3 +158,76 @@ def test_recomputing_tells_nobody_again_but_an_alert_that_it_undoes_is_resolved(
 
 def test_one_wet_reading_does_not_end_a_dry_alert():
     assert changes(run(probe([18.0] * 9 + [23] + [18] * 9), dry_below_pct=20), "dry") == FIRED
+
+
+def test_two_dips_days_apart_do_not_add_up_to_a_hold():
+    assert changes(run(probe(([21.5] * 99 + [19]) * 2), dry_below_pct=20), "dry") == []
+
+
+def test_a_probe_that_dies_in_the_cold_does_not_hide_dry_soil():
+    dead, deep = (
+        probe([24.0] * 10, depth_cm=5, soil_temp_c=0.5),
+        probe(np.linspace(24, 9, 200), depth_cm=30, soil_temp_c=12),
+    )
+    assert changes(run(dead, deep, **LOAM), "dry") == FIRED
+
+
+def test_a_new_probe_in_the_place_of_a_dead_one_takes_over():
+    assert (
+        changes(run(probe([14.0] * 48, device="old"), probe([25.0] * 9, start_h=96), **LOAM), "dry") == OVER
+    )
+
+
+def test_a_separate_thermometer_shows_frost():
+    thermometer = probe([np.nan] * 30, device="thermometer", soil_temp_c=-2)
+    assert changes(run(thermometer, probe([27.0] * 9 + [8] * 21), **LOAM)) == []
+
+
+@pytest.mark.parametrize("moisture", [[25.0] * 9 + [35] * 40 + [25] * 100, [19.2] * 200])
+def test_neither_a_step_down_nor_a_steady_level_is_drying(moisture):
+    assert changes(run(probe(moisture), **LOAM), "dry_soon") == []
+
+
+def test_weather_from_far_ahead_says_nothing_about_now():
+    pipeline = Pipeline()
+    pipeline.step(merged(mast(900, air_temp_c=-5, rain_mm=0), **LOAM))
+    results = pipeline.step(probe([15.0] * 9))
+    assert changes(results, "dry") == FIRED
+    assert frame(results, "advice").rain_24h_mm.isna().all()
+
+
+def test_a_short_outlook_is_mentioned_too():
+    results = run(probe(25 - np.arange(120) / 24), *(outlook([12], day * 24) for day in range(5)), **LOAM)
+    assert "mm of rain" in frame(results, "alerts", "kind == 'dry_soon'").message[0]
+
+
+def test_a_thermometer_that_fails_to_zero_does_not_hide_dry_soil():
+    soil = probe(np.linspace(24, 14, 99), soil_temp_c=[18] * 9 + [0] * 90)
+    assert changes(run(soil, dry_below_pct=18), "dry") == FIRED
+
+
+def test_frost_shows_in_the_advice():
+    results = run(probe([27.0] * 9 + [8] * 9, soil_temp_c=[3] * 9 + [-2] * 9), **LOAM)
+    assert frame(results, "advice").iloc[-1][["hour", "status", "root_zone_pct"]].tolist() == [
+        17,
+        "frozen",
+        27,
+    ]
+
+
+def test_sand_that_drains_in_a_day_is_no_fault():
+    assert changes(run(probe([5.0, 5, 5, 14, 11, 2.9, 2.8, 2.7, 2.7], every_h=24)), "sensor_fault") == []
+
+
+def test_a_nightly_rest_soon_stops_being_silence():
+    hours = np.arange(240)
+    alerts = frame(run(probe(np.full(240, 25.0)).take(hours % 24 < 9)), "alerts")
+    assert alerts.hour.max() <= 48
+
+
+def test_one_record_from_a_fast_clock_disturbs_nothing():
+    stray = probe([25.0], start_h=25, received=START + 5 * HOUR + 1)
+    batch = Batch.concat([probe([25.0] * 9, live=True), probe([25.0] * 9, live=True, device="other"), stray])
+    results = Pipeline().step(batch.take(np.argsort(batch.received, kind="stable")))
+    assert frame(results, "readings", "origin == 'late'").hour.tolist() == [25]
+    assert changes(results) == []

@@ -119,13 +119,20 @@ def test_a_missing_depth_follows_the_depth_above():
 
 def test_gravimetric_moisture_needs_a_bulk_density_to_become_volumetric():
     weighed = probe([np.nan] * 3, moisture_grav_pct=10.0)
-    assert frame(run(weighed, dry_below_pct=20), "advice").empty
+    assert frame(run(weighed, dry_below_pct=20), "advice").root_zone_pct.isna().all()
+    assert "bulk_density" in frame(run(weighed, dry_below_pct=20), "advice").note[0]
     assert frame(run(weighed, dry_below_pct=20, bulk_density_g_cm3=1.4), "advice").root_zone_pct[0] == 14
 
 
 @pytest.mark.parametrize(
     ("totals", "rain_mm"),
-    [([10, 12, 12, 0, 1], 3), ([120, 121, 0, 121, 122], 2), ([50, 49.9, 50, 51], 1), ([10, -9999, 12], 2)],
+    [
+        ([10, 12, 12, 0, 1], 3),
+        ([120, 121, 0, 121, 122], 2),
+        ([50, 49.9, 50, 51], 1),
+        ([10, -9999, 12], 2),
+        ([0, 6, 6, 0, 7, 7], 13),
+    ],
 )
 def test_a_rain_counter_is_differenced(totals, rain_mm):
     assert readings(mast(len(totals), rain_total_mm=totals)).counted_rain_mm.sum() == pytest.approx(rain_mm)
@@ -192,3 +199,14 @@ def test_rain_does_not_turn_a_spike_into_the_new_level(hours_after):
     rows = readings(mast(30, rain_mm=np.eye(30)[5] * 20), probe(moisture), query="kind == 'soil'")
     assert rows.excluded.tolist() == [hour == 17 and hours_after == 12 for hour in range(30)]
     assert rows.clean_pct[6 + hours_after] == 24.3
+
+
+@pytest.mark.parametrize("per_hour", [1, 4, 12])
+@pytest.mark.parametrize("risen", [False, True])
+def test_a_downpour_counts_only_if_a_probe_rises(per_hour, risen):
+    rain_mm = np.repeat([0] * 10 + [96 / per_hour] + [0] * 9, per_hour)
+    results = run(
+        mast(len(rain_mm), every_h=1 / per_hour, rain_mm=rain_mm), probe([20.0] * 12 + [20 + 13 * risen] * 8)
+    )
+    assert frame(results, "readings", "kind == 'weather'").excluded.any()
+    assert frame(results, "advice").rain_24h_mm.iloc[-1] == 96 * risen
