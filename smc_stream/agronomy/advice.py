@@ -19,6 +19,7 @@ _ADVICE_EVERY = 55 * MINUTE
 _WATERLOGGED_PCT, _DRAINING = 4.0, 2 * DAY  # so far above field capacity, for longer than draining takes
 _SOAKING_MM, _DRAINED_PCT = 20.0, 2.0  # a day of water, and a fall after it too fast for a crop to cause
 WEATHER = ("et0_mm", "rain_24h_mm", "irrigation_24h_mm", "detected_24h_mm", "outlook_rain_mm")
+_ET0, _RAIN, _IRRIGATION, _DETECTED, _OUTLOOK = range(len(WEATHER))
 
 FIELD = [
     ("soil_alerts", "i8", (3, a.SIZE)),
@@ -30,7 +31,7 @@ FIELD = [
     ("status", "i8"),
     ("soaked_at", "i8"),
     ("soaked_peak", "f8"),
-    ("drained", "f8", 3),  # the mean two days after each of the last soakings
+    ("drained", "f8", 3),  # the mean a day after each of the last soakings
 ]
 SERIES = [("reported", "?")]
 ADVICE = np.dtype(
@@ -64,7 +65,10 @@ def _drained_level(field: Row, level: float, time: int) -> float:
     """Where the soil settles once it has drained, which field capacity should match; NaN if not yet seen."""
     if (
         field.soaked_at == 0
-        or np.fmax(field.round_weather[1] + field.round_weather[2], field.round_weather[3]) >= _SOAKING_MM
+        or np.fmax(
+            field.round_weather[_RAIN] + field.round_weather[_IRRIGATION], field.round_weather[_DETECTED]
+        )
+        >= _SOAKING_MM
     ):
         field.soaked_at, field.soaked_peak = time, max(field.soaked_peak, level)
     elif field.soaked_peak and time - field.soaked_at >= DAY:
@@ -136,7 +140,11 @@ def close_round(
     for kind in (a.DRY, a.DRY_SOON, a.WET):
         event, alert = events[count], field.soil_alerts[kind]
         a.describe(event, row, subject, kind, advice.time, level, too_wet if kind == a.WET else refill)
-        event.hours, event.apply_mm, event.outlook_rain_mm = hours, advice.apply_mm, field.round_weather[4]
+        event.hours, event.apply_mm, event.outlook_rain_mm = (
+            hours,
+            advice.apply_mm,
+            field.round_weather[_OUTLOOK],
+        )
         lasting = _DRAINING if kind == a.WET and not field.wet_above_pct > 0 else hold
         if kind == a.DRY:
             raised, clear = thawed and level <= refill, level >= refill + margin

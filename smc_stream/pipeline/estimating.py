@@ -27,10 +27,18 @@ FLAGS = (
     "filled_bands",
     "other_basis",
     "late",
+    "doubted_label",
 )
-UNCALIBRATED, OTHER_WAVELENGTHS, TOO_FEW_BANDS, VEGETATED, FILLED_BANDS, OTHER_BASIS, IS_LATE = (
-    1 << bit for bit in range(len(FLAGS))
-)
+(
+    UNCALIBRATED,
+    OTHER_WAVELENGTHS,
+    TOO_FEW_BANDS,
+    VEGETATED,
+    FILLED_BANDS,
+    OTHER_BASIS,
+    IS_LATE,
+    DOUBTED_LABEL,
+) = (1 << bit for bit in range(len(FLAGS)))
 
 _INDOORS = DeviceSetup()
 _MAX_VOTES = 20  # so many labels of the other basis in a row make an instrument start again on it
@@ -204,5 +212,6 @@ def _estimate_axis(
         out.gravimetric[order[part]] = owner.gravimetric or bool(model and model.basis == "moisture_grav_pct")
         lessons.give(owner, part, features, teaches[part] & ~vegetated)
     flags[lessons.other_basis] |= OTHER_BASIS
+    flags[lessons.doubted] |= DOUBTED_LABEL
     out.examples += lessons.examples
     out.sheet[order], out.flags[order] = sheet, flags

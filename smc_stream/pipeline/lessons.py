@@ -28,6 +28,7 @@ class Lessons:
     def __init__(self, spectra: Rows, records: Ints, reflectance: Floats, sheet: Floats) -> None:
         self.examples: list[Example] = []
         self.other_basis: list[int] = []  # the spectra whose label was not learned for that reason
+        self.doubted: list[int] = []
         self._records, self._reflectance, self._sheet = records.tolist(), reflectance, sheet
         self._hours, self._live = spectra["time"] / HOUR, (spectra["verdict"] == LIVE).tolist()
         self._times, self._gaps = spectra["time"].tolist(), spectra["gap"].tolist()
@@ -73,6 +74,9 @@ class Lessons:
             self.other_basis.append(i)
             return
         time, spectrum, features, row = lesson
+        if not owner.believes(row, label):
+            self.doubted.append(i)
+            return
         owner.learn(spectrum, features, row, label, time / HOUR)
         slot = spectral_slot("moisture_grav_pct" if gravimetric else "moisture_pct", owner.wavelengths_nm)
         self.examples.append(Example(self._records[i], time, slot, owner.wavelengths_nm, spectrum, label))

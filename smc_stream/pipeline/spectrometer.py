@@ -16,6 +16,7 @@ from smc_stream.records import Floats
 
 _LEAST_SPREAD = 0.06  # of log reflectance; illumination alone moves it this much
 _ESTABLISHED = 16  # labels, after which a model that started cold is kept
+_STRANGE_PCT, _FAMILIAR = 12.0, 9.0
 _BLEND_MEMORY = 20  # labels
 
 # The columns of a sheet, which has a row for each spectrum.
@@ -30,6 +31,7 @@ class Spectrometer:
     counts: Floats
     gravimetric: bool | None = None  # the basis of its labels
     votes: int = 0  # for that basis
+    doubting: bool = False  # the last label
     stacked: bool = False  # a trained model serves it too
     warmed_by: str = ""  # the model whose features the network reads; "" for its own
     last_label: list[Any] = field(default_factory=list)  # spectrum, label and hours, to carry the offset over
@@ -82,6 +84,13 @@ class Spectrometer:
         else:  # with so few labels here, the stack has the better record
             sheet[:, STACK_SHARE] = 1.0
         sheet[:, LOG_FACTOR] = self.log_factor
+
+    def believes(self, row: Floats, label: float) -> bool:
+        """A label far from what a familiar spectrum shows needs a second one; 0 is a dead probe's."""
+        estimate, reach, novelty = row[:STACK].tolist()
+        strange = abs(label - estimate) > max(_STRANGE_PCT, 4 * reach) and novelty < _FAMILIAR
+        doubted, self.doubting = self.doubting, strange and self.network.seen >= 5
+        return not self.doubting or (doubted and label > 0)
 
     def learn(self, spectrum: bytes, features: Floats, row: Floats, label: float, hours: float) -> None:
         """`row` is what the sheet said of this spectrum."""

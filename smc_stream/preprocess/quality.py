@@ -14,7 +14,7 @@ from smc_stream.records import Kind
 from smc_stream.times import DAY, HOUR
 
 LIMITS = {
-    "moisture_pct": (0, 100),  # and the field's own limit, for probes
+    "moisture_pct": (0, 100),  # and the field's own limit
     "moisture_grav_pct": (0, 300),
     "soil_temp_c": (-50, 80),
     "ec_ds_m": (0, 100),
@@ -58,10 +58,9 @@ def _check_limits(field: Row, record: Row) -> None:
         value = record.values[k] = record.raw[k]
         if np.isnan(value):
             continue
-        probe = k == r.MOISTURE and record.kind == Kind.SOIL
         if np.isinf(value):
             record.flags[k] = f.FAILED_READ
-        elif not _LIMITS[k, 0] <= value <= (field.max_moisture_pct if probe else _LIMITS[k, 1]):
+        elif not _LIMITS[k, 0] <= value <= (field.max_moisture_pct if k == r.MOISTURE else _LIMITS[k, 1]):
             record.flags[k] = f.RANGE
         if abs(value) > 300:
             for sentinel in _SENTINELS:

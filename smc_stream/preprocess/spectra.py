@@ -81,7 +81,11 @@ def _drop_impossible(spectra: Floats) -> Bools:
     for i, row in enumerate(spectra):
         for j in range(len(row)):
             row[j] = row[j] if _LEAST <= row[j] <= _MOST else np.nan
-        steps = 0
+        steps = lit = 0
+        for j in range(len(row)):
+            lit += row[j] > _DARKEST
+        for j in range(0 if lit else len(row)):  # a shut shutter
+            row[j] = np.nan
         for j in range(1, len(row)):
             steps += abs(row[j] - row[j - 1]) > _SPIKE
         jagged[i] = 0 < steps < len(row) // 8  # where most steps are large, none is a spike

@@ -82,8 +82,9 @@ def test_a_spiking_band_is_ignored():
     assert after_teaching(spectra(reflectance, start_h=60)).moisture_pct[0] == pytest.approx(18, abs=0.3)
 
 
-def test_reflectance_in_percent_gives_no_estimate():
-    [row] = after_teaching(spectra(100 * soil_colour([18]), start_h=60)).itertuples()
+@pytest.mark.parametrize("scale", [100, 0])
+def test_reflectance_in_percent_or_all_dark_gives_no_estimate(scale):
+    [row] = after_teaching(spectra(scale * soil_colour([18]), start_h=60)).itertuples()
     assert row.flags == "too_few_bands"
     assert np.isnan(row.moisture_pct)
 
@@ -166,3 +167,16 @@ def test_streamed_karly_reaches_the_required_error(data_dir, every, most):
         covered.append(((rows.low_pct <= truth) & (truth <= rows.high_pct))[60:].mean())
     assert np.mean(errors) <= most
     assert 0.85 <= np.mean(covered) <= 0.95
+
+
+@pytest.mark.parametrize("labels", [[55], [0] * 9])
+def test_a_wrong_label_is_not_learned(labels):
+    wrong = spectra(soil_colour([25] * (len(labels) + 1)), start_h=60, moisture_pct=[*labels, np.nan])
+    rows = after_teaching(wrong)
+    assert (rows["flags"][:-1] == "doubted_label").all()
+    np.testing.assert_allclose(rows.moisture_pct, 25, atol=0.3)
+
+
+def test_a_surprise_that_repeats_is_learned():
+    rows = after_teaching(spectra(soil_colour([15] * 9), start_h=60, moisture_pct=30))
+    assert rows.moisture_pct.iloc[-1] > 25
