@@ -36,7 +36,8 @@ def test_a_data_folder_keeps_its_results_and_goes_on_from_its_state(sample):
     last = pd.read_csv(sample / "estimates.csv").time.max()
     run("replay", sample / "next.jsonl", "--data", data, "--config", sample / "farm.toml")
     assert table(exported(data, "estimates")).query(f"time > {last!r}").moisture_pct.notna().all()
-    assert table(exported(data, "skill")).query(f"time > {last!r} and horizon_h == 96").scored.max() > 0
+    advice = table(exported(data, "advice")).query(f"time > {last!r}")
+    assert advice.et0_mm.iloc[0] > 0  # which takes a day of weather
 
     before = table(exported(data, "readings"))
     run("recompute", before.field[0], "--data", data)
