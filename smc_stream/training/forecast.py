@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from smc_stream.errors import InputError
-from smc_stream.features.forecast_inputs import EXPECTED, NO_RAIN
+from smc_stream.features.forecast_inputs import EXPECTED, NO_RAIN, RAIN_24
 from smc_stream.models.exporting import export
 from smc_stream.models.learners import table_learners
 from smc_stream.models.served.forecast import (
@@ -30,8 +30,10 @@ _BLOCK = 14 * DAY  # folds take turns by these, so that each has every season
 def train_forecast(inputs: Floats, targets: Floats, times: Ints) -> ForecastModel:
     """Rows are as in the pipeline's examples. The same rows give the same model, byte for byte."""
     misses = outcomes(targets) - online(inputs)
+    # Without a gauge, rain passes for irrigation and is left out, so what remains is drier than expected.
+    misses[np.isnan(inputs[:, RAIN_24]), EXPECTED] = np.nan
     no_rain, expected = (_fit(inputs, misses[:, each], times, each) for each in (NO_RAIN, EXPECTED))
-    if expected is None:
+    if no_rain is None and expected is None:
         raise InputError(f"fewer than {MIN_EXAMPLES} forecasts have an outcome")
     return ForecastModel(NAMES, no_rain, expected)
 

@@ -51,6 +51,14 @@ def test_it_has_no_opinion_on_rows_unlike_its_own(model, column, value):
     assert np.isnan(model.predict(given)).mean(axis=(1, 2)).tolist() == [1, 0]
 
 
+def test_dry_spells_alone_do_not_say_what_to_expect_where_there_is_no_gauge():
+    given, targets = inputs(200), np.zeros((200, 2, x.DAYS))
+    given[:, x.RAIN_24], targets[:, 0] = np.nan, -1
+    changes = train_forecast(given, targets, np.arange(200) * DAY).predict(given)
+    assert np.isnan(changes[:, x.EXPECTED]).all()
+    assert changes[:, x.NO_RAIN].mean() == pytest.approx(-1, abs=0.3)
+
+
 def test_a_model_of_other_inputs_opens_and_has_no_opinion(model):
     older = ForecastModel.from_bytes(replace(model, names=model.names[1:]).to_bytes())
     assert np.isnan(older.predict(inputs(2))).all()
