@@ -3,7 +3,4 @@ services:
   trainer:
     extends: { file: ../common.yml, service: smc }
     command: [trainer]
-    build:
-      args:
-        EXTRAS: ${TRAINER_EXTRAS:-}
     cpu_shares: 128 # training gives way to the stream
