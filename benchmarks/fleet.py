@@ -51,9 +51,6 @@ def recovery(bench: Bench) -> Iterator[Figure]:
         yield Figure(f"{FIELDS} fields: from SIGKILL to caught up, s", time.monotonic() - started, most=60)
         peak = max(peak, _peak_bytes(stream.running().pid))
         yield Figure(f"{FIELDS} fields: stream's peak memory, GB", peak / 1e9, most=2)
-        yield Figure(
-            f"{FIELDS} fields: state, KB per field", stack.metric("stream", "smc_state_bytes") / FIELDS / 1e3
-        )
 
 
 def year(_: Path, fields: int = 500) -> Iterator[Figure]:
