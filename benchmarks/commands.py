@@ -20,7 +20,6 @@ from smc_stream.records import MOISTURE, VALUES, Batch, Kind
 class Cost(NamedTuple):
     wall_s: float
     cpu_s: float
-    peak_gb: float
 
 
 def run(*arguments: object, **environment: str) -> Cost:
@@ -33,7 +32,7 @@ def run(*arguments: object, **environment: str) -> Cost:
         _, status, usage = os.wait4(child.pid, 0)
     if status:
         raise RuntimeError(errors.decode())
-    return Cost(time.monotonic() - started, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1e6)
+    return Cost(time.monotonic() - started, usage.ru_utime + usage.ru_stime)
 
 
 def _table(batch: Batch, path: Path) -> Path:
@@ -45,7 +44,7 @@ def _table(batch: Batch, path: Path) -> Path:
     if Kind.SPECTRUM in batch.kind:
         bands = np.array([np.frombuffer(row, "<f4") for row in batch.reflectance], float)
         frame = frame.join(pd.DataFrame(bands, columns=np.frombuffer(batch.wavelengths_nm[0]).round(2)))
-    frame.round(5).to_csv(path, index=False)
+    frame.round(dict.fromkeys(frame.select_dtypes("number"), 5)).to_csv(path, index=False)
     return path
 
 
@@ -85,7 +84,6 @@ def each(folder: Path) -> Iterator[Figure]:
                 cost = run(*arguments, SMC_KAFKA_BROKERS=broker.address)
                 title = f"{arguments[0]}{' --stream' * ('--stream' in arguments)}, {sizes[file]}"
                 yield Figure(f"{title}: wall s", cost.wall_s)
-                yield Figure(f"{title}: peak memory, GB", cost.peak_gb)
                 if (arguments[0], file, scale) == ("replay", spectra, 10):
                     yield Figure(
                         "replay of 125-band spectra: records per CPU-second", len(batch) / cost.cpu_s, 5000
